@@ -1,0 +1,1 @@
+"""Kubernetes operators written as Ansible playbooks, one per lifecycle state."""

@@ -1,0 +1,3 @@
+from statebook.cli import main
+
+main()

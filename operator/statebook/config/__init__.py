@@ -1,0 +1,1 @@
+"""Reads watches.yaml and CRD files into frozen values."""

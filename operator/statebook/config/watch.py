@@ -1,0 +1,74 @@
+"""One entry of watches.yaml, checked and frozen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from statebook.lifecycle.rules import FieldPath, Rules
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    """An absolute path, a name on Ansible's roles path, or a collection's role."""
+    tasks_from: str | None = None
+
+
+@dataclass(frozen=True)
+class Playbook:
+    """What runs in one state."""
+
+    source: Path | Role
+    timeout: float
+
+
+@dataclass(frozen=True)
+class Dependency:
+    kind: Literal["Secret", "ConfigMap"]
+    name: str | None = None
+    name_from: FieldPath | None = None
+    optional: bool = False
+    needed_for_deletion: bool = True
+
+
+@dataclass(frozen=True)
+class Conversion:
+    from_version: str
+    to_version: str
+    template: Path
+
+
+@dataclass(frozen=True)
+class Watch:
+    group: str
+    version: str
+    kind: str
+    playbooks: Mapping[str, Playbook]
+    """By state, with the fallbacks filled in."""
+    rules: Rules
+    revision: str
+    """A hash of this kind's playbooks, roles and vars."""
+    dependencies: Mapping[str, Dependency] = field(default_factory=dict)
+    vars: Mapping[str, Any] = field(default_factory=dict)
+    selector: str = ""
+    """In the API server's label selector syntax; empty selects everything."""
+    watch_children: bool = True
+    conversions: tuple[Conversion, ...] = ()
+    permissions: tuple[Mapping[str, Any], ...] = ()
+    """RBAC rules that the playbooks need, as the API server spells them."""
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+
+@dataclass(frozen=True)
+class Project:
+    watches_file: Path
+    """Absolute."""
+    watches: tuple[Watch, ...]
+
+    @property
+    def root(self) -> Path:
+        return self.watches_file.parent

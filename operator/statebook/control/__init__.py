@@ -1,0 +1,1 @@
+"""Turns watch events into reconcile steps."""

@@ -1,0 +1,59 @@
+"""What goes into a run, what comes out, and the interface of an executor."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from statebook.config.watch import Playbook
+
+Facts = Mapping[str, Any]
+"""Every fact named `statebook_...`, under its whole name, as plain JSON values."""
+
+
+async def _save_nothing(facts: Facts) -> None:
+    return None
+
+
+@dataclass(frozen=True)
+class Run:
+    playbook: Playbook
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    """Variables whose text is never evaluated as Jinja, wherever it sits."""
+    vars: Mapping[str, Any] = field(default_factory=dict)
+    """The author's variables, which may be templates. They win over `inputs`."""
+    secrets: frozenset[str] = frozenset()
+    """Masked, plain or base64, in the output and in the failure."""
+    kubeconfig: Mapping[str, Any] | None = None
+    """Written to the run's folder and named by KUBECONFIG and K8S_AUTH_KUBECONFIG."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    save: Callable[[Facts], Awaitable[None]] = _save_nothing
+    """Gets `statebook_external_id` and `statebook_status`, each time one is set to a new value.
+
+    The next task waits for it. If it raises, the run ends, and fails with that error's text.
+    """
+    on_output: Callable[[str], None] = lambda line: None
+    """Gets each line that Ansible prints, masked."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    """As in: task "Create role" (playbooks/initial.yml:12) failed: connection refused"""
+    interrupted: bool = False
+    """The run was ended in mid-task, so nobody knows how far it got."""
+
+
+@dataclass(frozen=True)
+class Result:
+    facts: Facts = field(default_factory=dict)
+    failure: Failure | None = None
+    stats: Mapping[str, int] = field(default_factory=dict)
+    """Ansible's recap (ok, changed, failures, skipped, ...), summed over hosts."""
+
+
+class Executor(Protocol):
+    async def run(self, run: Run) -> Result:
+        """Run to the end or the timeout. Whatever goes wrong is a failure, not an exception.
+
+        When this returns or is cancelled, none of the run's processes or files are left.
+        """

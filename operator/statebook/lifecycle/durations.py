@@ -1,0 +1,41 @@
+"""Durations as Go writes them (`1h30m`, `500ms`), or as a number of seconds."""
+
+import re
+
+LONGEST = 10 * 366 * 86400.0
+
+_UNITS = {"ns": 1e-9, "us": 1e-6, "\u00b5s": 1e-6, "\u03bcs": 1e-6, "ms": 1e-3}
+_UNITS |= {"s": 1.0, "m": 60.0, "h": 3600.0}
+_NUMBER = r"[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20}"
+_PART = re.compile(f"({_NUMBER})({'|'.join(_UNITS)})")
+
+
+def parse_duration(value: object) -> float:
+    """Seconds, from zero to ten years. Anything else is a ValueError that says what is valid."""
+    seconds = _seconds(value)
+    if seconds is None or not 0 <= seconds <= LONGEST:
+        raise ValueError(
+            f"{str(value)[:40]!r} is not a duration; write one like 30s, 5m or 1h30m "
+            "(hours are the largest unit), or a number of seconds, up to ten years"
+        )
+    return float(seconds)
+
+
+def _seconds(value: object) -> float | None:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value
+    if not isinstance(value, str) or not 0 < len(text := value.strip()) <= 100:
+        return None
+    if re.fullmatch(_NUMBER, text):
+        return float(text)
+    if _PART.sub("", text):
+        return None
+    return sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
+
+
+def format_duration(seconds: float) -> str:
+    if 0 < seconds < 0.9995:
+        return f"{round(seconds * 1000)}ms"
+    minutes, rest = divmod(round(seconds), 60)
+    parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
+    return "".join(f"{count}{unit}" for count, unit in parts if count) or "0s"

@@ -1,0 +1,37 @@
+"""What the lifecycle needs to know about a watch."""
+
+from dataclasses import dataclass
+
+from statebook.lifecycle.machine import LIFECYCLE, Machine
+
+FieldPath = tuple[str, ...]
+"""`spec.replicas` as `("spec", "replicas")`."""
+
+
+@dataclass(frozen=True)
+class Names:
+    """The names on users' objects that a watch may change."""
+
+    finalizer: str = "statebook.dev/finalizer"
+    field_owner: str = "statebook"
+    external_prefix: str = "statebook.dev/external-"
+    policy_annotation: str = "statebook.dev/reconciliation-policy"
+    reapply_annotation: str = "statebook.dev/reapply-period"
+
+
+@dataclass(frozen=True)
+class Guard:
+    fields: tuple[FieldPath, ...]
+    locked_in: frozenset[str] = frozenset()
+    immutable: bool = False
+
+
+@dataclass(frozen=True)
+class Rules:
+    playbooks: frozenset[str]
+    """The states that have a playbook, their own or a fallback."""
+    machine: Machine = LIFECYCLE
+    poll_interval: float = 5.0
+    reapply_period: float | None = None
+    names: Names = Names()
+    guards: tuple[Guard, ...] = ()

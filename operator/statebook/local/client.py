@@ -1,0 +1,216 @@
+"""A small synchronous client for a local control plane. Objects are plain dicts."""
+
+import builtins
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import yaml
+
+from statebook.errors import StatebookError
+from statebook.local.api import ApiError, Object
+from statebook.local.control_plane import ControlPlane
+
+Manifests = Object | list[Object] | Path | str
+
+DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+
+
+@dataclass(frozen=True)
+class Resource:
+    group: str
+    version: str
+    kind: str
+    plural: str
+    namespaced: bool
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        """With a name but no namespace it is in `default`; with neither, in all of them."""
+        parts = ["apis" if self.group else "api", self.api_version]
+        if self.namespaced and (namespace or name):
+            parts += ["namespaces", namespace or "default"]
+        return "/" + "/".join([*parts, self.plural, *([quote(name, safe="")] if name else [])])
+
+
+class Client:
+    def __init__(self, control_plane: ControlPlane) -> None:
+        self.control_plane = control_plane
+        self.request = control_plane.api.request
+        self._resources: list[Resource] = []
+
+    def apply(self, manifests: Manifests, namespace: str | None = None) -> Any:
+        """Server-side apply of objects, a YAML file or YAML text. A CRD is served on return.
+
+        Returns the stored object, or a list of them if a list or several documents were given.
+        """
+        return self._write(manifests, namespace, create=False)
+
+    def create(self, manifests: Manifests, namespace: str | None = None) -> Any:
+        """Like `apply`, but an object that exists is an error."""
+        return self._write(manifests, namespace, create=True)
+
+    def get(self, kind: str | Object, name: str = "", namespace: str | None = None) -> Any:
+        """The object, or None. Takes `Kind` or `Kind.group` and a name, or an earlier copy."""
+        path = (
+            self.resource(kind).path(namespace, name) if isinstance(kind, str) else self.path(kind)
+        )
+        try:
+            return self.request("GET", path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def list(
+        self, kind: str, namespace: str | None = None, selector: str = ""
+    ) -> builtins.list[Object]:
+        resource = self.resource(kind)
+        answer = self.request("GET", resource.path(namespace), params={"labelSelector": selector})
+        identity = {"apiVersion": resource.api_version, "kind": resource.kind}
+        return [{**identity, **item} for item in answer["items"]]
+
+    def patch(self, obj: Object, merge_patch: Object, subresource: str | None = None) -> Any:
+        path = f"{self.path(obj)}/{subresource}" if subresource else self.path(obj)
+        return self.request("PATCH", path, merge_patch)
+
+    def delete(self, obj: Object) -> None:
+        """Ask for deletion without waiting for it. An object that is gone already is fine."""
+        try:
+            self.request("DELETE", self.path(obj))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def events(self, obj: Object) -> builtins.list[Object]:
+        """The object's Events, the one written last at the end."""
+        uid = obj["metadata"].get("uid") or self.request("GET", self.path(obj))["metadata"]["uid"]
+        about = {"fieldSelector": f"involvedObject.uid={uid}"}
+        events = self.request("GET", "/api/v1/events", params=about)["items"]
+        return sorted(events, key=lambda event: int(event["metadata"]["resourceVersion"]))
+
+    def kubectl(self, *args: str | Path, input: str = "") -> str:
+        """What kubectl prints. If it fails, the error holds its complaint."""
+        kubeconfig = self.control_plane.kubeconfig
+        cache = f"--cache-dir={kubeconfig.parent / 'kubectl'}"
+        result = subprocess.run(
+            [self.control_plane.kubectl_path, cache, *args],
+            env={**os.environ, "KUBECONFIG": str(kubeconfig)},
+            input=input,
+            capture_output=True,
+            text=True,
+        )
+        if result.returncode:
+            complaint = result.stderr.strip() or result.stdout.strip()
+            raise StatebookError(f"kubectl {' '.join(map(str, args))}: {complaint}")
+        return result.stdout
+
+    def path(self, obj: Object) -> str:
+        resource = self.resource(obj["kind"], obj["apiVersion"])
+        return resource.path(obj["metadata"].get("namespace"), obj["metadata"]["name"])
+
+    def resource(self, kind: str, api_version: str | None = None) -> Resource:
+        found = self._matching(kind, api_version)
+        if not found:
+            self._discover()
+            found = self._matching(kind, api_version)
+        if not found:
+            wanted = f"{kind} in {api_version}" if api_version else kind
+            raise StatebookError(f"the cluster has no kind {wanted}: apply its CRD first")
+        if found[0].group and len(names := {f"{kind}.{each.group}" for each in found}) > 1:
+            raise StatebookError(f"several groups have a {kind}: say {' or '.join(sorted(names))}")
+        return found[0]
+
+    def _matching(self, kind: str, api_version: str | None) -> builtins.list[Resource]:
+        return [
+            each
+            for each in self._resources
+            if kind in (each.kind, f"{each.kind}.{each.group}")
+            and api_version in (None, each.api_version)
+        ]
+
+    def _discover(self) -> None:
+        """The core group comes first, and each group's preferred version."""
+        self._resources = [
+            Resource(
+                group["metadata"].get("name", ""),
+                version["version"],
+                resource["responseKind"]["kind"],
+                resource["resource"],
+                resource["scope"] == "Namespaced",
+            )
+            for root in ("/api", "/apis")
+            for group in self.request("GET", root, headers={"Accept": DISCOVERY})["items"]
+            for version in group.get("versions", [])
+            for resource in version.get("resources", [])
+            if resource.get("responseKind")
+        ]
+
+    def _write(self, manifests: Manifests, namespace: str | None, create: bool) -> Any:
+        objects = _objects(manifests)
+        stored = [self._write_one(obj, namespace, create) for obj in objects]
+        return stored[0] if len(stored) == 1 and not isinstance(manifests, list) else stored
+
+    def _write_one(self, obj: Object, namespace: str | None, create: bool) -> Any:
+        resource = self.resource(obj["kind"], obj["apiVersion"])
+        metadata = dict(obj["metadata"])
+        for stale in ("managedFields", "resourceVersion"):
+            metadata.pop(stale, None)
+        if resource.namespaced:
+            metadata["namespace"] = namespace or metadata.get("namespace") or "default"
+        obj = {**obj, "metadata": metadata}
+        params = {"fieldManager": "statebook-client", "fieldValidation": "Strict"}
+        if create:
+            collection = resource.path(metadata.get("namespace"))
+            stored = self.request("POST", collection, obj, params=params)
+        else:
+            stored = self.request(
+                "PATCH",
+                self.path(obj),
+                obj,
+                params={**params, "force": "true"},
+                headers={"Content-Type": "application/apply-patch+yaml"},
+            )
+        if resource.kind == "CustomResourceDefinition":
+            self._wait_served(stored)
+        return stored
+
+    def _wait_served(self, crd: Object) -> None:
+        """Discovery lists a kind a moment after its CRD is established."""
+        spec = crd["spec"]
+        served = [f"{spec['group']}/{each['name']}" for each in spec["versions"] if each["served"]]
+        deadline = time.monotonic() + 60
+        self._discover()
+        while not all(self._matching(spec["names"]["kind"], version) for version in served):
+            conditions = self.get(crd).get("status", {}).get("conditions") or []
+            refused = any(
+                each["type"] == "NamesAccepted" and each["status"] == "False" for each in conditions
+            )
+            if refused or time.monotonic() > deadline:
+                causes = "; ".join(each["message"] for each in conditions)
+                raise StatebookError(f"the CRD {crd['metadata']['name']} is not served: {causes}")
+            time.sleep(0.05)
+            self._discover()
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves timestamps as text, as kubectl does."""
+
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+
+
+def _objects(manifests: Manifests) -> list[Object]:
+    if isinstance(manifests, str) and "\n" not in manifests and not manifests.startswith("{"):
+        manifests = Path(manifests)
+    if isinstance(manifests, Path | str):
+        text = manifests.read_bytes() if isinstance(manifests, Path) else manifests
+        return [document for document in yaml.load_all(text, _Loader) if document is not None]
+    return manifests if isinstance(manifests, list) else [manifests]

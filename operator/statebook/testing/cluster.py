@@ -1,0 +1,151 @@
+"""The client that tests use: it adds waits, which check every version that they see."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from statebook.local.api import ApiError, Object
+from statebook.local.client import Client
+from statebook.local.control_plane import ControlPlane
+from statebook.local.operator import Operator
+from statebook.testing.conditions import condition, describe, is_ready, label, state
+from statebook.testing.invariants import check_conditions
+
+T = TypeVar("T")
+
+TIMEOUT = 60.0
+TAIL_LINES = 40
+PASSING_FAULTS = (0, 410, 429, 500, 503, 504)
+"""Statuses that a wait rides out, as when the API server restarts."""
+
+
+class Cluster(Client):
+    def __init__(self, control_plane: ControlPlane) -> None:
+        super().__init__(control_plane)
+        self.operators: list[Operator] = []
+        """Those whose output a failed wait shows."""
+
+    def wait_for(
+        self, obj: Object, predicate: Callable[[Object], object], timeout: float = TIMEOUT
+    ) -> Any:
+        """The first version from now on that satisfies the predicate.
+
+        A predicate that reaches for a key which is not there yet counts as false.
+        """
+        __tracebackhide__ = True
+
+        def satisfies(live: Object | None) -> object:
+            try:
+                return live is not None and predicate(live)
+            except LookupError:
+                return False
+
+        return self._wait(obj, satisfies, "did not satisfy the predicate", timeout)
+
+    def wait_ready(self, obj: Object, timeout: float = TIMEOUT) -> Any:
+        """Ready=True for the object's present generation."""
+        __tracebackhide__ = True
+        return self._wait(obj, lambda live: live and is_ready(live), "was not Ready", timeout)
+
+    def wait_state(self, obj: Object, name: str, timeout: float = TIMEOUT) -> Any:
+        __tracebackhide__ = True
+        return self._wait(obj, lambda live: state(live) == name, f"did not reach {name}", timeout)
+
+    def wait_gone(self, obj: Object, timeout: float = TIMEOUT) -> None:
+        """Until it is deleted, or another object has its name."""
+        __tracebackhide__ = True
+        uid = obj["metadata"].get("uid")
+
+        def gone(live: Object | None) -> bool:
+            return live is None or uid not in (None, live["metadata"]["uid"])
+
+        self._wait(obj, gone, "was not gone", timeout)
+
+    def wait_until(self, probe: Callable[[], T | None], timeout: float = TIMEOUT) -> T:
+        """Poll until the probe returns something true, and return that."""
+        __tracebackhide__ = True
+        deadline = time.monotonic() + timeout
+        while not (result := probe()):
+            if time.monotonic() > deadline:
+                raise AssertionError(f"still {result!r} after {timeout:g} s{self._output('')}")
+            time.sleep(0.1)
+        return result
+
+    def history(self, obj: Object) -> list[Object]:
+        """This copy of the object and every later version up to now, each one checked.
+
+        Unlike a wait, it cannot miss a state that was over quickly. The API server remembers
+        versions for a few minutes.
+        """
+        __tracebackhide__ = True
+        live, versions = self.get(obj), [obj]
+        newest = live and live["metadata"]["resourceVersion"]
+        if newest != obj["metadata"]["resourceVersion"]:
+            for event, version in self._watch(obj, obj["metadata"]["resourceVersion"], 30):
+                if event == "DELETED":
+                    break
+                versions.append(version)
+                if version["metadata"]["resourceVersion"] == newest:
+                    break
+        for version in versions:
+            _check(version)
+        return versions
+
+    def _wait(
+        self, obj: Object, done: Callable[[Object | None], object], complaint: str, timeout: float
+    ) -> Object | None:
+        __tracebackhide__ = True
+        deadline = time.monotonic() + timeout
+        live = None
+        while True:
+            try:
+                for live in self._versions(obj):
+                    _check(live)
+                    if done(live):
+                        return live
+            except ApiError as error:
+                if error.status not in PASSING_FAULTS or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.2)
+            if time.monotonic() > deadline:
+                raise AssertionError(
+                    f"{label(obj)} {complaint} within {timeout:g} s\n"
+                    f"{describe(live)}{self._output(label(live or obj))}"
+                )
+
+    def _versions(self, obj: Object) -> Iterator[Object | None]:
+        """The object now, then each change for a second. None stands for its absence."""
+        path, named = self._collection(obj)
+        listing = self.request("GET", path, params=named)
+        identity = {"apiVersion": obj["apiVersion"], "kind": obj["kind"]}
+        yield {**identity, **listing["items"][0]} if listing["items"] else None
+        for event, version in self._watch(obj, listing["metadata"]["resourceVersion"], 1):
+            yield None if event == "DELETED" else version
+
+    def _watch(self, obj: Object, since: str, seconds: int) -> Iterator[tuple[str, Object]]:
+        path, named = self._collection(obj)
+        params = {**named, "resourceVersion": since, "timeoutSeconds": seconds}
+        return self.control_plane.api.watch(path, params)
+
+    def _collection(self, obj: Object) -> tuple[str, dict[str, str]]:
+        named = {"fieldSelector": f"metadata.name={obj['metadata']['name']}"}
+        return self.path(obj).rpartition("/")[0], named
+
+    def _output(self, subject: str) -> str:
+        """The end of each operator's output, and of its lines about the subject."""
+        report = ""
+        for operator in self.operators:
+            lines = operator.output.splitlines()
+            about = [number for number, line in enumerate(lines) if subject in line]
+            shown = sorted({*about[-TAIL_LINES:], *range(len(lines))[-TAIL_LINES // 4 :]})
+            status = operator.exit_status
+            health = "running" if status is None else f"exited with status {status}"
+            report += f"\n\nThe operator for {operator.watches_file} ({health}):\n"
+            report += "\n".join(f"  {lines[number]}" for number in shown)
+        return report or "\n\nNo operator is running."
+
+
+def _check(obj: Object | None) -> None:
+    __tracebackhide__ = True
+    if obj and condition(obj, "State"):
+        check_conditions(obj)

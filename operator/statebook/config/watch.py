@@ -57,6 +57,8 @@ class Watch:
     conversions: tuple[Conversion, ...] = ()
     permissions: tuple[Mapping[str, Any], ...] = ()
     """RBAC rules that the playbooks need, as the API server spells them."""
+    converts: bool = False
+    """Its CRD is registered with the conversion webhook, which needs no conversion to exist yet."""
 
     @property
     def api_version(self) -> str:

@@ -1,0 +1,30 @@
+"""`statebook crds`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from statebook.errors import ConfigError
+
+
+def crds(
+    watches_file: Annotated[
+        Path, typer.Option(help="The project's watches.yaml. CRDs are read from crds/ beside it.")
+    ] = Path("watches.yaml"),
+) -> None:
+    """Print the project's CRDs, completed with Statebook's status schema and columns.
+
+    Example: statebook crds | kubectl apply --server-side -f -
+    """
+    from statebook.config.crds import completed_crds
+    from statebook.config.load import load_project
+    from statebook.config.mistakes import shown
+    from statebook.config.scalars import format_documents
+
+    project = load_project(watches_file)
+    if not (completed := completed_crds(project)):
+        raise ConfigError(
+            f"no CRD found; put the project's CRDs in {shown(project.root / 'crds')}/"
+        )
+    typer.echo(format_documents(completed), nl=False)

@@ -1,0 +1,154 @@
+"""Reads watches.yaml into a Project, or reports all that is wrong with it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from statebook.config import playbooks
+from statebook.config.conversions import build_conversions
+from statebook.config.documents import read_located
+from statebook.config.machines import build_guards, build_machine
+from statebook.config.mistakes import Mistakes, Place, hint, quoted, shown
+from statebook.config.paths import Layout, is_file, is_folder, joined
+from statebook.config.revision import revision
+from statebook.config.schema import DependencyShape, EntryShape, WatchShape
+from statebook.config.selectors import build_selector
+from statebook.config.shapes import Checked, check_shape
+from statebook.config.sources import find_sources
+from statebook.config.watch import Dependency, Project, Watch
+from statebook.errors import ConfigError
+from statebook.lifecycle.machine import LIFECYCLE
+from statebook.lifecycle.rules import Names, Rules
+
+_VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
+_SPECIAL_VERBS = ("*", "use", "bind", "escalate", "impersonate", "approve", "sign", "attest")
+
+
+def load_project(watches_file: Path) -> Project:
+    """Raises one ConfigError with a line for every mistake."""
+    path = joined(Path.cwd(), watches_file)
+    if not is_file(path):
+        other = path / "watches.yaml" if is_folder(path) else path.with_suffix(".yml")
+        fix = shown(other) if is_file(other) else "PATH, or run this in the project's folder"
+        raise ConfigError(f"{shown(path)}: no such file; pass --watches-file {fix}")
+    mistakes, layout = Mistakes(path), Layout(path.parent)
+    watches: list[Watch] = []
+    first_lines: dict[tuple[str, str], int] = {}
+    for entry, place in _entries(mistakes):
+        if (watch := _watch(entry, layout, place)) is None:
+            continue
+        if (first := first_lines.get((watch.group, watch.kind))) is not None:
+            place.report(
+                f"{watch.kind}.{watch.group} is already watched on line {first}; "
+                "one entry sees a kind's objects in all of its versions"
+            )
+        first_lines.setdefault((watch.group, watch.kind), place.line)
+        watches.append(watch)
+    if not watches and not mistakes.found:
+        mistakes.add(1, "nothing is watched; add an entry with group, version, kind and states")
+    mistakes.raise_any()
+    return Project(path, tuple(watches))
+
+
+def _entries(mistakes: Mistakes) -> Iterator[tuple[Any, Place]]:
+    for document in read_located(mistakes):
+        if isinstance(document.value, list):
+            yield from ((entry, document.place / n) for n, entry in enumerate(document.value))
+        else:
+            document.place.report('this must be a list of watches, each starting with "- group:"')
+
+
+def _watch(entry: Any, layout: Layout, place: Place) -> Watch | None:
+    checked = check_shape(WatchShape, entry, place)
+    return _states_watch(checked.shape, checked, layout, place) if checked.shape else None
+
+
+def _states_watch(
+    shape: WatchShape, checked: Checked[WatchShape], layout: Layout, place: Place
+) -> Watch | None:
+    """Checks that would only echo a mistake in the entry's shape are left out."""
+    if not shape.group:
+        (place / "group").report("`states` needs a custom resource, so `group` cannot be empty")
+    shared = entry_fields(shape, place)
+    dependencies = {
+        name: _dependency(name, each, place / "dependencies" / name)
+        for name, each in shape.dependencies.items()
+        if checked.is_sound("dependencies", name)
+    }
+    conversions = build_conversions(
+        shape.conversions or (), shape.version, layout, place / "conversions"
+    )
+    if not checked.is_sound("machine"):
+        return None
+    machine = LIFECYCLE
+    if shape.machine:
+        machine = build_machine(shape.machine, shape.kind, place / "machine")
+    before = len(place.mistakes.found)
+    written = playbooks.written_playbooks(shape, machine, layout, place / "states")
+    by_state = playbooks.with_fallbacks(written, machine)
+    sources = find_sources(by_state.values(), shape.vars, layout)
+    if isinstance(shape.states, str):
+        playbooks.check_folder(
+            joined(layout.root, shape.states), sources, machine, place / "states"
+        )
+    if checked.is_sound("states") and (
+        len(place.mistakes.found) == before or len(written) == len(shape.states)
+    ):
+        playbooks.check_coverage(written, machine, place / "states")
+    return Watch(
+        **shared,
+        playbooks=by_state,
+        rules=Rules(
+            playbooks=frozenset(by_state),
+            machine=machine,
+            poll_interval=shape.poll_interval,
+            reapply_period=shape.reapply_period or None,
+            names=Names(**shape.names.model_dump(exclude_none=True)) if shape.names else Names(),
+            guards=build_guards(shape.guards, machine, shape.kind, place / "guards"),
+        ),
+        revision=revision(by_state, shape.vars, sources, layout.root),
+        dependencies=dependencies,
+        conversions=conversions,
+        converts=shape.conversions is not None,
+    )
+
+
+def entry_fields(shape: EntryShape, place: Place) -> Mapping[str, Any]:
+    """The fields of a Watch that do not depend on what runs for it."""
+    for name in shape.vars:
+        if name.startswith("statebook"):
+            (place / "vars" / name).report(
+                f"vars: {quoted(name)} starts with statebook, which is reserved; rename it"
+            )
+        elif not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            (place / "vars" / name).report(
+                f"vars: {quoted(name)} cannot name an Ansible variable; use letters, digits and _"
+            )
+    for n, rule in enumerate(shape.permissions):
+        for verb in set(rule.verbs).difference(_VERBS, _SPECIAL_VERBS):
+            at = place / "permissions" / n / "verbs"
+            at.report(f"unknown verb {quoted(verb)}{hint(verb, _VERBS)}")
+    return {
+        "group": shape.group,
+        "version": shape.version,
+        "kind": shape.kind,
+        "vars": shape.vars,
+        "selector": build_selector(shape.selector, place / "selector"),
+        "watch_children": shape.watch_dependent_resources,
+        "permissions": tuple(
+            rule.model_dump(by_alias=True, exclude_defaults=True) for rule in shape.permissions
+        ),
+    }
+
+
+def _dependency(name: str, shape: DependencyShape, place: Place) -> Dependency:
+    if bool(shape.name) == bool(shape.name_from):
+        place.report(f"dependency {name} needs either `name` or `nameFrom`, and not both")
+    elif shape.optional and shape.name:
+        (place / "optional").report(
+            "`optional` lets the `nameFrom` field be unset, so it has no effect with `name`"
+        )
+    return Dependency(
+        shape.kind, shape.name, shape.name_from, shape.optional, shape.needed_for_deletion
+    )

@@ -33,6 +33,8 @@ class Run:
     """
     on_output: Callable[[str], None] = lambda line: None
     """Gets each line that Ansible prints, masked."""
+    arguments: tuple[str, ...] = ()
+    """More arguments for ansible-playbook, such as -vv, --tags or --check."""
 
 
 @dataclass(frozen=True)

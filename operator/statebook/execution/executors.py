@@ -1,0 +1,142 @@
+"""The executor that the operator holds. Warm and cold differ only inside the launcher process."""
+
+import asyncio
+import json
+import os
+import pickle
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from statebook.config.watch import Project, Role
+from statebook.errors import StatebookError
+from statebook.execution.account import Account
+from statebook.execution.folders import runs_folder
+from statebook.execution.job import Job
+from statebook.execution.launch import Launcher, Stream, Streams
+from statebook.execution.run import Executor, Result, Run
+
+MAX_OUTPUT_LINE = 1024 * 1024
+
+_LAST_WORDS = 2.0
+"""Seconds to wait for the end of the output, which a process out of our reach may hold open."""
+
+
+@asynccontextmanager
+async def open_executor(kind: Literal["warm", "cold"], project: Project) -> AsyncIterator[Executor]:
+    """Yields once runs can start. Leaving ends those that are still going."""
+    async with AsyncExitStack() as stack:
+        try:
+            launcher = Launcher(kind, project.root, stack.enter_context(runs_folder()))
+            stack.push_async_callback(launcher.close)
+            await launcher.start()
+        except OSError as error:
+            raise StatebookError(
+                f"cannot prepare for runs: {error}. They need a writable /tmp or TMPDIR."
+            ) from error
+        yield _Executor(launcher, project.root)
+
+
+class _Executor:
+    def __init__(self, launcher: Launcher, root: Path) -> None:
+        self._launcher = launcher
+        self._root = root
+
+    async def run(self, run: Run) -> Result:
+        account = Account(run, self._root)
+        status = None
+        try:
+            job = pickle.dumps(_job(run, self._root))
+            async with self._launcher.connect() as streams:
+                streams.reports.writer.write(job)
+                status = await _follow(streams, account, run.playbook.timeout)
+        except Exception as error:
+            account.fail(f"cannot run the playbook: {error}")
+        return account.result(status)
+
+
+async def _follow(streams: Streams, account: Account, timeout: float) -> int | None:
+    ended = asyncio.create_task(_exit_status(streams.lifeline))
+    reports = asyncio.create_task(_read_reports(streams, account))
+    output = asyncio.create_task(_read_output(streams.output, account))
+    try:
+        await asyncio.wait([ended], timeout=timeout)
+        if not ended.done():
+            account.interrupt(f"timed out after {timeout:g}s")
+            _stop(streams)
+        await asyncio.wait([ended])
+        await asyncio.wait([reports, output], timeout=_LAST_WORDS)
+        return ended.result()
+    finally:
+        _stop(streams)
+        reports.cancel()
+        output.cancel()
+        await asyncio.wait([ended, reports, output])
+
+
+def _stop(streams: Streams) -> None:
+    with suppress(OSError):
+        streams.lifeline.writer.write_eof()
+
+
+async def _exit_status(lifeline: Stream) -> int | None:
+    with suppress(ConnectionError, ValueError):
+        return int(await lifeline.reader.readline())
+    return None
+
+
+async def _read_reports(streams: Streams, account: Account) -> None:
+    try:
+        while (line := await streams.reports.reader.readline()).endswith(b"\n"):
+            report = json.loads(line)
+            if not await account.reported(report):
+                _stop(streams)
+            elif report.get("waiting"):
+                streams.reports.writer.write(b"\n")
+    except ConnectionError:
+        pass  # the exit status tells how the run ended
+    except Exception as error:
+        account.fail(f"cannot read the playbook's report: {error}")
+        _stop(streams)
+
+
+async def _read_output(output: Stream, account: Account) -> None:
+    def emit(line: bytes) -> None:
+        # Left out whole, because a cut could fall inside a secret.
+        too_long = len(line) > MAX_OUTPUT_LINE
+        account.printed("(a line of over 1 MiB)" if too_long else line.decode(errors="replace"))
+
+    rest = b""
+    with suppress(ConnectionError):
+        while chunk := await output.reader.read(MAX_OUTPUT_LINE):
+            *lines, rest = (rest + chunk).split(b"\n")
+            rest = rest[: MAX_OUTPUT_LINE + 1]
+            for line in lines:
+                emit(line)
+    if rest:
+        emit(rest)
+
+
+def _job(run: Run, root: Path) -> Job:
+    source = run.playbook.source
+    return Job(
+        source=source.name if isinstance(source, Role) else root / source,
+        tasks_from=source.tasks_from if isinstance(source, Role) else None,
+        inputs=_plain(run.inputs),
+        vars=_plain(run.vars),
+        kubeconfig=_plain(run.kubeconfig),
+        environment={**os.environ, **run.environment},
+        arguments=run.arguments,
+    )
+
+
+def _plain(value: Any) -> Any:
+    """Built-in types in place of the frozen mappings, tuples and enums of the layers above."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_plain(item) for item in value]
+    return value

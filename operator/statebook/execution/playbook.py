@@ -1,0 +1,117 @@
+"""Lays out a run's folder and hands it to ansible-runner. This happens in the run's own process."""
+
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import yaml
+from ansible_runner import Runner, RunnerConfig
+
+from statebook.execution.job import Job
+from statebook.execution.settings import Settings, read_settings, through_kubeconfig
+
+ANSIBLE_PLAYBOOK = (sys.executable, "-P", "-m", "ansible.cli.playbook")
+"""Works when the virtual environment is not on PATH."""
+
+_BESIDE_A_PLAYBOOK = ("library", "module_utils", "_plugins", "vars", "files", "templates")
+"""The endings of the folders that Ansible looks for next to a playbook."""
+
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+def play(job: Job, folder: Path, settings: Settings | None = None) -> int:
+    try:
+        set_environment(job.environment)
+        settings = settings or read_settings()
+        arguments = _lay_out(job, folder, settings)
+        environment = settings.environment(job.environment, folder)
+        if job.kubeconfig is not None:
+            environment = through_kubeconfig(environment, folder / "kubeconfig")
+        return _run(arguments, environment, folder)
+    except OSError as error:
+        print(f"[ERROR]: cannot write the run's files in {folder.parent}: {error.strerror}")
+    except Exception as error:
+        print(f"[ERROR]: cannot start the run: {error}")
+    return 1
+
+
+def set_environment(environment: dict[str, str]) -> None:
+    current = dict(os.environ)
+    for name in current.keys() - environment.keys():
+        del os.environ[name]
+    os.environ.update(environment.items() - current.items())
+
+
+def _run(arguments: list[str], environment: dict[str, str], folder: Path) -> int:
+    config = RunnerConfig(
+        private_data_dir=str(folder),
+        project_dir=str(Path.cwd()),
+        ident="run",
+        binary=ANSIBLE_PLAYBOOK[0],
+        cmdline=shlex.join([*ANSIBLE_PLAYBOOK[1:], *arguments]),
+    )
+    config.prepare()
+    # ansible-runner's own variables would override the project's callbacks, turn off host key
+    # checking, and write every result to an event file, where facts under no_log are lost.
+    config.env = environment
+    # Pipes in place of a terminal: nothing to poll, and nothing can wait at a prompt.
+    config.runner_mode = "subprocess"
+    config.suppress_output_file = True
+    config.output_fd, config.error_fd = sys.stdout, sys.stderr
+    status: int = Runner(config).run()[1]
+    return status if status >= 0 else 128 - status
+
+
+def _lay_out(job: Job, folder: Path, settings: Settings) -> list[str]:
+    """Write the run's files, and return the arguments that name them."""
+    folder.parent.mkdir(mode=0o700, exist_ok=True)  # a cleaner of old files may have taken it
+    if folder.parent.lstat().st_uid != os.geteuid():
+        raise ValueError(f"{folder.parent} belongs to another user")
+    folder.mkdir(mode=0o700)
+    (folder / "tmp").mkdir(mode=0o700)
+
+    def write(name: str, text: str) -> str:
+        (folder / name).touch(mode=0o600)
+        (folder / name).write_text(text, encoding="utf-8")
+        return str(folder / name)
+
+    arguments = []
+    if job.kubeconfig is not None:
+        write("kubeconfig", json.dumps(job.kubeconfig))
+    if job.inputs:
+        # One tag on the whole document. Tags on single strings would turn "123" into 123.
+        arguments += ["-e", "@" + write("inputs.yml", "--- !unsafe\n" + _yaml(job.inputs))]
+    if job.vars:
+        arguments += ["-e", "@" + write("vars.yml", _yaml(job.vars))]
+    names_inventory = any(word.startswith(("-i", "--inventory")) for word in job.arguments)
+    if not settings.has_inventory and not names_inventory:
+        arguments += ["-i", write("localhost.ini", _localhost())]
+    if isinstance(job.source, Path):
+        return [str(job.source), *arguments, *job.arguments]
+    for entry in Path.cwd().iterdir():  # as if the role's playbook stood in the project's root
+        if entry.name.endswith(_BESIDE_A_PLAYBOOK):
+            (folder / entry.name).symlink_to(entry)
+    return [write("role.yml", _yaml([_role_play(job)])), *arguments, *job.arguments]
+
+
+def _localhost() -> str:
+    """Unlike Ansible's implicit localhost, this one also answers to `hosts: all`."""
+    interpreter = shlex.quote(repr(sys.executable))
+    return f"localhost ansible_connection=local ansible_python_interpreter={interpreter}\n"
+
+
+def _role_play(job: Job) -> dict[str, Any]:
+    play: dict[str, Any] = {"hosts": "localhost"}
+    if "ANSIBLE_GATHERING" not in job.environment:
+        play["gather_facts"] = False
+    if job.tasks_from is None:
+        return play | {"roles": [{"role": job.source}]}
+    role = {"name": job.source, "tasks_from": job.tasks_from}
+    return play | {"tasks": [{"ansible.builtin.import_role": role}]}
+
+
+def _yaml(value: object) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False)

@@ -19,7 +19,17 @@ from statebook.local.sandbox import Sandbox
 if TYPE_CHECKING:
     import psycopg
 
-SETTINGS = ("fsync=off", "autovacuum=off", "shared_buffers=16MB", "unix_socket_directories=")
+SETTINGS = (
+    "unix_socket_directories=",
+    # The data is thrown away, so spend nothing on keeping it.
+    "fsync=off",
+    "full_page_writes=off",
+    "wal_level=minimal",
+    "max_wal_senders=0",
+    "autovacuum=off",
+    "shared_buffers=32MB",
+    "scram_iterations=16",
+)
 
 
 class Postgres:
@@ -112,6 +122,7 @@ class Postgres:
     def _initialise(self, password_file: Path) -> None:
         flags = ["--pgdata=data", "--no-sync", "--encoding=UTF8", "--locale=C"]
         flags += ["--auth=scram-sha-256", f"--username={self.user}", f"--pwfile={password_file}"]
+        flags += [f"--set={setting}" for setting in SETTINGS]
         command: list[str | Path] = [self._prefix / "bin/initdb", *flags]
         initdb = self._sandbox.start("initdb", command, **self._options)
         if status := initdb.process.wait():
@@ -119,7 +130,6 @@ class Postgres:
 
     def _serve(self) -> None:
         flags = ["-D", "data", "-h", self.host, "-p", str(self.port)]
-        flags += [f"--{setting}" for setting in SETTINGS]
         command: list[str | Path] = [self._prefix / "bin/postgres", *flags]
         server = self._sandbox.start("postgres", command, **self._options)
         server.wait_until(lambda: "ready to accept connections" in server.output)

@@ -1,0 +1,121 @@
+"""A session with a PostgreSQL server: what its catalog says, and statements that change it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, LiteralString
+
+import psycopg
+from psycopg import sql
+
+from .postgres_marker import Holder, holder_in
+
+LOCK_SPACE = 0x5B00C
+"""The first key of our advisory locks. The second is a hash of the owner role's name."""
+
+
+class Refusal(Exception):
+    """Trying again is of no use until a person has done what the message says."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A database or a role."""
+
+    kind: LiteralString
+    name: str
+    oid: int
+    comment: str
+    protected: bool
+    """The server's own, or what the administrator depends on: never to be imported."""
+    connectable: bool
+    owner: str = ""
+    connection_limit: int = -1
+
+    @property
+    def holder(self) -> Holder | None:
+        return holder_in(self.comment)
+
+    def __str__(self) -> str:
+        return f'{self.kind} "{self.name}"'
+
+
+_DATABASES = """
+    SELECT 'database', datname, oid, coalesce(shobj_description(oid, 'pg_database'), ''),
+           datistemplate OR datname IN ('postgres', current_database()), datallowconn,
+           pg_get_userbyid(datdba), datconnlimit
+    FROM pg_database"""
+_ROLES = """
+    SELECT 'role', rolname, oid, coalesce(shobj_description(oid, 'pg_authid'), ''),
+           rolsuper OR rolname = current_user, rolcanlogin
+    FROM pg_roles"""
+
+
+class Server:
+    def __init__(self, connection: psycopg.Connection[Any], check_mode: bool = False) -> None:
+        self.connection = connection
+        self.check_mode = check_mode
+        self.changed = False
+        connection.execute("SET search_path = pg_catalog; SET lock_timeout = '30s'")
+
+    def lock(self, role: str) -> None:
+        """Take turns with the role's other users until the session ends.
+
+        A killed run is one of them: its last statement may still be running on the server.
+        """
+        self.query("SELECT pg_advisory_lock(%s, hashtext(%s))", LOCK_SPACE, role)
+
+    def databases(self) -> dict[str, Entry]:
+        return {row[1]: Entry(*row) for row in self.query(_DATABASES)}
+
+    def roles(self) -> dict[str, Entry]:
+        return {row[1]: Entry(*row) for row in self.query(_ROLES)}
+
+    def is_superuser(self) -> bool:
+        return self.connection.info.parameter_status("is_superuser") == "on"
+
+    def verifier(self, role: str) -> str:
+        """Only a superuser may ask."""
+        rows = self.query("SELECT rolpassword FROM pg_authid WHERE rolname = %s", role)
+        return (rows and rows[0][0]) or ""
+
+    def set_password(self, role: str, password: str) -> None:
+        """Hashed here, so that the password never reaches the server or its log."""
+        hashed = self.connection.pgconn.encrypt_password(
+            password.encode(), role.encode(), b"scram-sha-256"
+        )
+        self.change("ALTER ROLE {} PASSWORD {}", role, sql.Literal(hashed.decode()))
+
+    def set_comment(self, kind: LiteralString, name: str, comment: str) -> None:
+        self.change("COMMENT ON {} {} IS {}", sql.SQL(kind), name, sql.Literal(comment))
+
+    def query(self, statement: LiteralString, *params: object) -> list[tuple[Any, ...]]:
+        return self.connection.execute(statement, params).fetchall()
+
+    def change(self, template: LiteralString, *parts: str | int | sql.Composable) -> None:
+        """Text among the parts is quoted as an identifier."""
+        self.changed = True
+        if not self.check_mode:
+            quoted = (sql.Identifier(part) if isinstance(part, str) else part for part in parts)
+            self.connection.execute(sql.SQL(template).format(*quoted))
+
+
+def connect(server: Mapping[str, str | None]) -> psycopg.Connection[Any]:
+    """Without a host libpq would try a local socket, which is some other server."""
+    given = {key: value for key, value in server.items() if value}
+    if missing := [key for key in ("host", "username", "password") if key not in given]:
+        raise Refusal(f"the server's Secret has no {' and no '.join(missing)}")
+    port = given.get("port", "5432").strip()
+    if not (port.isdecimal() and 0 < int(port) < 65536):
+        raise Refusal("the port in the server's Secret is not a number from 1 to 65535")
+    return psycopg.connect(
+        host=given["host"].strip(),
+        port=port,
+        user=given["username"].strip(),
+        password=given["password"],
+        dbname=given.get("dbname", "postgres").strip(),
+        sslmode=given.get("sslmode", "").strip() or None,
+        application_name="statebook",
+        client_encoding="UTF8",
+        connect_timeout=10,
+        autocommit=True,
+    )

@@ -1,0 +1,176 @@
+"""The steps in the life of a database and its owner role.
+
+Guarantees, with a crash between any two statements:
+- Nothing of ours exists without proof that it is ours. CREATE DATABASE cannot share a transaction
+  with a comment, so the database is made under a private name that holds the object's uid. One
+  transaction then gives it its real name, its marker and its role.
+- Nothing is dropped by a name that someone else could have taken meanwhile. The database goes back
+  to a private name first, in a transaction that checks its identity.
+- Every step can be repeated.
+
+Assumes that objects which share a role reach the server through the same `dbname`, because
+advisory locks are per database.
+"""
+
+import psycopg
+
+from .postgres_claim import Claim
+from .postgres_marker import LEFT_BEHIND, marked
+from .postgres_scram import verifies
+from .postgres_server import Entry, Refusal, Server
+
+
+class NotYet(Exception):
+    """It may work later with no change to the object."""
+
+
+def staged_name(uid: str) -> str:
+    return f"statebook-new-{uid}"
+
+
+def doomed_name(uid: str) -> str:
+    return f"statebook-old-{uid}"
+
+
+class Steps:
+    """One step for each instance: it reads the catalog once, so that check mode sees the same."""
+
+    def __init__(self, server: Server, claim: Claim) -> None:
+        self.server = server
+        self.claim = claim
+        server.lock(claim.owner)
+        self.databases = server.databases()
+        self.roles = server.roles()
+        self.exists = claim.holds(self.databases.get(claim.name))
+
+    def stage(self) -> None:
+        """If both names are free, create the database under its private name."""
+        staged = staged_name(self.claim.holder.uid)
+        database = self.claim.ours_or_free(self.databases, self.claim.name)
+        self._check_role()
+        if database is None and staged not in self.databases:
+            self.server.change("CREATE DATABASE {} ALLOW_CONNECTIONS false", staged)
+
+    def converge(self) -> None:
+        """Publish a staged database, and make it and its role match. Never creates a database."""
+        database = self.claim.ours_or_free(self.databases, self.claim.name)
+        if database := database or self.databases.get(staged_name(self.claim.holder.uid)):
+            self._check_role()
+            self._converge(database)
+
+    def adopt(self, external_id: str | None, external_role: str | None) -> None:
+        """Mark an existing database, its role or both as ours."""
+        claim, role = self.claim, self.roles.get(self.claim.owner)
+        if not (external_id or external_role):
+            raise Refusal("to import, annotate with statebook.dev/external-id or external-role")
+        if external_role and (external_role != claim.owner or role is None):
+            raise Refusal(f'external-role must be "{claim.owner}", and that role must exist')
+        taken = []
+        if external_id and not self._resume_creation(external_id):
+            taken.append(claim.database_to_import(self.databases, external_id))
+        asked_for = external_role or (external_id == claim.name and claim.password is not None)
+        if role and (asked_for or claim.inherits(role)):
+            claim.check_importable(role)
+            taken.append(role)
+        with self.server.connection.transaction():
+            for entry in taken:
+                self._mark(entry, claim.holder.marker)
+            if role in taken and claim.password and not self.server.is_superuser():
+                self.server.set_password(claim.owner, claim.password)
+
+    def close(self) -> None:
+        """Turn new sessions away from our database, and end those that it has."""
+        if not self.exists:
+            return
+        database = self.databases[self.claim.name]
+        if database.connectable and database.connection_limit != -2:  # -2: half dropped
+            self.server.change("ALTER DATABASE {} ALLOW_CONNECTIONS false", database.name)
+        if not self.server.check_mode:
+            self.server.query(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+                "WHERE datid = %s AND usesysid IS NOT NULL",
+                database.oid,
+            )
+
+    def drop(self) -> None:
+        """Drop what is ours, and leave the rest."""
+        uid = self.claim.holder.uid
+        for private in (staged_name(uid), doomed_name(uid)):
+            if private in self.databases:
+                self.server.change("DROP DATABASE {} WITH (FORCE)", private)
+        if self.exists:
+            self.close()
+            self._doom(self.databases[self.claim.name])
+            self.server.change("DROP DATABASE {} WITH (FORCE)", doomed_name(uid))
+            self.exists = False
+        role = self.server.roles().get(self.claim.owner)
+        if role and (self.claim.holds(role) or LEFT_BEHIND in role.comment.splitlines()):
+            try:
+                self.server.change("DROP ROLE {}", role.name)
+            except psycopg.errors.DependentObjectsStillExist:
+                self._mark(role, LEFT_BEHIND)
+
+    def _resume_creation(self, external_id: str) -> bool:
+        """Whether the id is of a database that is yet to be published, as in an early backup."""
+        uid = self.claim.holder.uid
+        if external_id == uid or staged_name(uid) in self.databases:
+            return True
+        if staged := self.databases.get(staged_name(external_id)):
+            self.server.change("ALTER DATABASE {} RENAME TO {}", staged.name, staged_name(uid))
+        return staged is not None
+
+    def _check_role(self) -> None:
+        if self.claim.password is not None:
+            self.claim.ours_or_free(self.roles, self.claim.owner)
+        elif self.claim.owner not in self.roles:
+            raise NotYet(
+                f'role "{self.claim.owner}" does not exist. '
+                "Create it, or set spec.passwordSecretRef to have it created"
+            )
+
+    def _converge(self, database: Entry) -> None:
+        claim, change = self.claim, self.server.change
+        with self.server.connection.transaction():
+            if claim.password is not None:
+                self._converge_role(claim.password)
+            if database.name != claim.name:
+                self._mark(database, claim.holder.marker)
+                change("REVOKE ALL ON DATABASE {} FROM PUBLIC", database.name)
+                change("ALTER DATABASE {} RENAME TO {}", database.name, claim.name)
+            if database.owner != claim.owner:
+                change("ALTER DATABASE {} OWNER TO {}", claim.name, claim.owner)
+            if not database.connectable or database.connection_limit != claim.connection_limit:
+                change(
+                    "ALTER DATABASE {} ALLOW_CONNECTIONS true CONNECTION LIMIT {}",
+                    claim.name,
+                    claim.connection_limit,
+                )
+        self.exists = True
+
+    def _converge_role(self, password: str) -> None:
+        server, name = self.server, self.claim.owner
+        role = self.roles.get(name)
+        if role is None:
+            server.change("CREATE ROLE {} LOGIN", name)
+            server.set_comment("role", name, self.claim.holder.marker)
+            if not server.is_superuser():  # only a member may act for the owner
+                server.change("GRANT {} TO CURRENT_USER", name)
+        elif not role.connectable:
+            server.change("ALTER ROLE {} LOGIN", name)
+        if server.is_superuser():
+            stale = not verifies(server.verifier(name), password)
+        else:  # we cannot tell, so it is never drift, and is set whenever we write
+            stale = not server.check_mode
+        if stale:
+            server.set_password(name, password)
+
+    def _doom(self, database: Entry) -> None:
+        doomed = doomed_name(self.claim.holder.uid)
+        with self.server.connection.transaction():
+            self.server.change("ALTER DATABASE {} RENAME TO {}", database.name, doomed)
+            if not self.server.check_mode and self.server.databases()[doomed].oid != database.oid:
+                raise NotYet(f"{database} was replaced while it was being dropped")
+
+    def _mark(self, entry: Entry, marker: str) -> None:
+        if (comment := marked(entry.comment, marker)) != entry.comment:
+            self.server.set_comment(entry.kind, entry.name, comment)

@@ -1,0 +1,163 @@
+"""A PostgreSQL database and its owner role, on behalf of one Kubernetes object."""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+try:
+    import psycopg
+
+    from ..module_utils.postgres_claim import Claim
+    from ..module_utils.postgres_marker import Holder
+    from ..module_utils.postgres_server import Refusal, Server, connect
+    from ..module_utils.postgres_steps import NotYet, Steps
+except ImportError as error:
+    IMPORT_ERROR: ImportError | None = error
+else:
+    IMPORT_ERROR = None
+
+DOCUMENTATION = """
+module: postgres_database
+short_description: Manage a PostgreSQL database and its owner role for one Kubernetes object
+description:
+  - Changes and drops only a database or role whose comment carries the holder's marker.
+  - Every state can be repeated, also after a crash at any point. Supports check mode.
+author: The Statebook authors
+requirements: [psycopg 3, PostgreSQL 13 or later]
+options:
+  state:
+    description:
+      - V(staged) checks that the names are free, and creates the database under a private name.
+      - V(present) publishes a staged database, and makes it and its role match the options.
+        It never creates a database, so see RV(exists).
+      - V(imported) puts the holder's marker on what O(external_id) and O(external_role) ask for.
+      - V(closed) turns new sessions away and ends the open ones.
+      - V(absent) drops the database, and the role once nothing depends on it.
+    type: str
+    required: true
+    choices: [staged, present, imported, closed, absent]
+  server:
+    description: Where to connect, as a superuser or a role with CREATEDB and CREATEROLE.
+    type: dict
+    required: true
+    suboptions:
+      host: {description: Its host name or address., type: str}
+      port: {description: Its port. 5432 if empty., type: str}
+      username: {description: The administrator's name., type: str}
+      password: {description: The administrator's password., type: str}
+      dbname: {description: The database to connect to. V(postgres) if empty., type: str}
+      sslmode: {description: As in libpq., type: str}
+  holder:
+    description: The object, as C(namespace/name).
+    type: str
+    required: true
+  uid:
+    description: The object's uid.
+    type: str
+    required: true
+  name:
+    description: The database's name.
+    type: str
+    required: true
+  owner:
+    description: The owner role's name. By default the database's.
+    type: str
+  password:
+    description: The owner's password. Without one the role must exist, and is used as it is.
+    type: str
+  connection_limit:
+    description: The most sessions that the database takes at once, or -1 for no limit.
+    type: int
+    default: -1
+  external_id:
+    description:
+      - For V(imported), the database's name, or the uid of the object that created it.
+      - Otherwise the id that the object holds, if any. It only words the advice in errors.
+    type: str
+  external_role:
+    description: For V(imported), the owner role's name, to import it without a database.
+    type: str
+"""
+
+EXAMPLES = """
+- name: Create the database under a private name
+  statebook.core.postgres_database:
+    state: staged
+    server: {host: db.example.com, username: admin, password: "{{ admin_password }}"}
+    holder: "{{ statebook.namespace }}/{{ statebook.name }}"
+    uid: "{{ statebook.object.metadata.uid }}"
+    name: shop
+    password: "{{ shop_password }}"
+"""
+
+RETURN = """
+exists:
+  description: Whether the holder has a database of that name, after V(present) or V(absent).
+  type: bool
+  returned: success
+permanent:
+  description: Whether the failure will last until a person acts.
+  type: bool
+  returned: failure
+"""
+
+SERVER_OPTIONS = {
+    key: {"type": "str", "no_log": key == "password"}
+    for key in ("host", "port", "username", "password", "dbname", "sslmode")
+}
+OPTIONS = {
+    "state": {"required": True, "choices": ["staged", "present", "imported", "closed", "absent"]},
+    "server": {"required": True, "type": "dict", "options": SERVER_OPTIONS},
+    "holder": {"required": True},
+    "uid": {"required": True},
+    "name": {"required": True},
+    "owner": {},
+    "password": {"no_log": True},
+    "connection_limit": {"type": "int", "default": -1},
+    "external_id": {},
+    "external_role": {},
+}
+
+
+def run(options: dict[str, Any], check_mode: bool) -> dict[str, bool]:
+    """Only booleans come back: Ansible would blank out text that happens to hold a password."""
+    state = options["state"]
+    claim = Claim(
+        Holder(options["holder"], options["uid"]),
+        options["name"],
+        options["owner"] or options["name"],
+        None if state in ("closed", "absent") else options["password"],
+        options["connection_limit"],
+        importable=state == "imported" or not options["external_id"],
+    )
+    claim.validate()
+    with connect(options["server"]) as connection:
+        server = Server(connection, check_mode)
+        steps = Steps(server, claim)
+        match state:
+            case "staged":
+                steps.stage()
+            case "present":
+                steps.converge()
+            case "imported":
+                steps.adopt(options["external_id"], options["external_role"])
+            case "closed":
+                steps.close()
+            case "absent":
+                steps.drop()
+    return {"changed": server.changed, "exists": steps.exists}
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
+    if IMPORT_ERROR:
+        fix = "run `pip install 'statebook[postgres]'` where the operator runs"
+        module.fail_json(msg=f"{IMPORT_ERROR}: {fix}", permanent=False)
+    try:
+        module.exit_json(**run(module.params, module.check_mode))
+    except (Refusal, NotYet, psycopg.Error) as error:
+        module.fail_json(msg=str(error).replace("\n", " "), permanent=isinstance(error, Refusal))
+
+
+if __name__ == "__main__":
+    main()

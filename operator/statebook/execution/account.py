@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from statebook.execution.folders import PREFIX
 from statebook.execution.redaction import Redactor
 from statebook.execution.run import Failure, Result, Run
 
@@ -20,6 +21,7 @@ MAX_MESSAGE = 1000
 _ERROR = re.compile(r"^(?:\[ERROR\]:|ERROR!|ERROR:) ", re.MULTILINE)
 _PLACE = re.compile(r"(?:^Origin: |error appears to be in ')(/.+?)(?::|': line )(\d+)", re.M)
 _END_OF_CAUSE = re.compile(r"^Origin: |^The error appears to be in ", re.MULTILINE)
+_RUN_FOLDER = re.compile(rf"{PREFIX}\w+/\d+")
 
 Report = Mapping[str, Any]
 
@@ -133,11 +135,12 @@ class Account:
                 return place.removeprefix(f"{root}/")
         _, in_collection, rest = place.rpartition("/ansible_collections/")
         # The playbook that we write around a role is gone by now, and was never the author's.
-        return rest if in_collection or "/statebook-runs-" not in place else ""
+        return rest if in_collection or PREFIX not in place else ""
 
     def _clean(self, text: str) -> str:
         """Masked before it is reshaped or cut, either of which could disguise a secret."""
-        text = " ".join(self._mask(text).split())
+        # Without the folder's random name, a failure that repeats reads the same each time.
+        text = _RUN_FOLDER.sub("<run>", " ".join(self._mask(text).split()))
         return text if len(text) <= MAX_MESSAGE else f"{text[:MAX_MESSAGE]}..."
 
 

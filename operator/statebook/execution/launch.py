@@ -102,7 +102,7 @@ class Launcher:
         self._socket.setblocking(False)
         with theirs:
             self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-u", "-m", "statebook.execution.launcher"),
+                *(sys.executable, "-BPu", "-m", "statebook.execution.launcher"),
                 *(self._kind, str(theirs.fileno()), self._runs),
                 cwd=self._root,
                 stdin=asyncio.subprocess.DEVNULL,

@@ -11,26 +11,60 @@ import select
 import signal
 import socket
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 from statebook.execution import folders, playbook, processes
 from statebook.execution.supervisor import Play, supervise
+from statebook.execution.warm.image import Image
 
 READY = b"\n"
 
 
 def main() -> None:
-    descriptor, folder = sys.argv[2:]
+    kind, descriptor, folder, *again = sys.argv[1:]
     operator, runs = socket.socket(fileno=int(descriptor)), Path(folder)
     processes.adopt_orphans()
-    operator.sendall(READY)
-    _serve(operator, runs, playbook.play)
+    play: Play = playbook.play
+    is_stale: Callable[[], bool] = lambda: False  # noqa: E731
+    if kind == "warm":
+        try:
+            with _silence():
+                image = Image(runs / "launcher")
+        except (Exception, SystemExit) as error:
+            if not again:  # otherwise the operator notices, and hears this from the next launcher
+                operator.sendall((str(error) or repr(error)).encode(errors="replace"))
+            return
+        play, is_stale = image.play, image.is_stale
+    if not again:
+        operator.sendall(READY)
+    _serve(operator, runs, play, is_stale)
 
 
-def _serve(operator: socket.socket, runs: Path, play: Play) -> None:
+@contextmanager
+def _silence() -> Iterator[None]:
+    """Loading tries names that may be nothing, and its warnings do not belong in the log."""
+    log = os.dup(2)
+    os.dup2(1, 2)  # standard output leads nowhere
+    try:
+        yield
+    finally:
+        os.dup2(log, 2)
+        os.close(log)
+
+
+def _start_afresh() -> NoReturn:
+    """The process stays the same one, so it keeps its runs, and the request that is waiting."""
+    os.execv(sys.executable, [*sys.orig_argv[: -len(sys.argv) + 1], *sys.argv[1:4], "again"])
+
+
+def _serve(operator: socket.socket, runs: Path, play: Play, is_stale: Callable[[], bool]) -> None:
     signals = processes.signals_as_pipe(signal.SIGCHLD)
-    supervisors: set[int] = set()
+    processes.reap()
+    supervisors = processes.children()
 
     def start(descriptors: list[int]) -> int:
         processes.restore_signals()
@@ -49,6 +83,8 @@ def _serve(operator: socket.socket, runs: Path, play: Play) -> None:
                     folders.remove(runs / str(pid))
             continue
         try:
+            if operator.recv(1, socket.MSG_PEEK) and is_stale():
+                _start_afresh()
             _, descriptors, _, _ = socket.recv_fds(operator, 1, 3)
         except ConnectionError:
             break

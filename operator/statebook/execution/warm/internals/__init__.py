@@ -1,0 +1,56 @@
+"""Every use of Ansible's internals by the warm executor. Importing this loads Ansible."""
+
+import inspect
+import json
+import pkgutil
+
+import ansible.cli.playbook  # noqa: F401  # sets up the rest of Ansible, so it comes first
+from ansible.release import __version__
+
+_NEEDED = {
+    "ansible.cli:init_plugin_loader": "",
+    "ansible.cli:CLI.cli_executor": "args",
+    "ansible.constants:DEFAULT_LOCAL_TMP": "",
+    "ansible.constants:config._plugins": "",
+    "ansible.executor.module_common:_extract_interpreter": "b_module_data",
+    "ansible.executor.module_common:_get_ansible_module_fqn": "module_path",
+    "ansible.executor.module_common:_get_shebang": "interpreter task_vars templar args",
+    "ansible.module_utils.basic:_ANSIBLE_ARGS": "",
+    "ansible.module_utils.common.warnings:_global_deprecations": "",
+    "ansible.module_utils.common.warnings:_global_warnings": "",
+    "ansible.plugins.action:ActionBase._configure_module": "module_name module_args task_vars",
+    "ansible.plugins.action:ActionBase._is_pipelining_enabled": "module_style",
+    "ansible.plugins.action:ActionBase._make_tmp_path": "remote_user",
+    "ansible.plugins.action:ActionBase._remove_tmp_path": "tmp_path force",
+    "ansible.plugins.action:ActionBase._should_remove_tmp_path": "tmp_path",
+    "ansible.plugins.action:modify_module": "module_name module_path module_args templar task_vars"
+    " environment",
+    "ansible.plugins.connection.local:Connection.exec_command": "cmd in_data sudoable",
+    "ansible.plugins.loader:PluginLoader._load_module_source": "path",
+    "ansible.plugins.loader:module_utils_loader._get_paths": "subdirs",
+    "ansible.plugins.strategy:StrategyBase.__init__": "tqm",
+    "ansible.plugins.strategy:time": "",
+    "ansible_runner.runner:run_subprocess": "",
+}
+"""What is relied on, and the parameters by which each is called."""
+
+
+class Unsupported(Exception):
+    def __init__(self, fault: str) -> None:
+        super().__init__(f"the check of ansible-core {__version__} failed: {fault}")
+
+
+def check_names() -> None:
+    for name, parameters in _NEEDED.items():
+        try:
+            found = pkgutil.resolve_name(name)
+        except (ImportError, AttributeError):
+            raise Unsupported(f"there is no {name}") from None
+        if parameters and not set(parameters.split()) <= set(inspect.signature(found).parameters):
+            raise Unsupported(f"{name} takes other parameters")
+
+
+def check_answer(status: int, stdout: bytes, stderr: bytes) -> None:
+    """Of the ping module, called in a fork."""
+    if status or json.loads(stdout).get("ping") != "pong":
+        raise Unsupported(f"a module in a fork answered {(stderr or stdout)[-200:]!r}")

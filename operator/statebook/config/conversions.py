@@ -1,33 +1,13 @@
-"""Checks `conversions`, and compiles their templates for a sandbox."""
+"""Checks `conversions`, and finds the way from one version to another."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
-import jinja2
-from jinja2.sandbox import ImmutableSandboxedEnvironment
-
-from statebook.config.documents import read_text
-from statebook.config.mistakes import Place, shown
+from statebook.config.mistakes import Place
 from statebook.config.paths import Layout, is_file
 from statebook.config.schema import ConversionShape
+from statebook.config.templates import Template
 from statebook.config.watch import Conversion
 from statebook.errors import ConfigError
-
-
-class _Sandbox(ImmutableSandboxedEnvironment):
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        """`spec.items` and `spec.values` are fields before they are methods."""
-        if isinstance(obj, dict) and attribute in obj:
-            return obj[attribute]
-        return super().getattr(obj, attribute)
-
-
-def compile_template(path: Path, **options: Any) -> jinja2.Template:
-    try:
-        return _Sandbox(undefined=jinja2.StrictUndefined, **options).from_string(read_text(path))
-    except jinja2.TemplateSyntaxError as error:
-        raise ConfigError(f"{shown(path)}:{error.lineno}: {error.message}") from None
 
 
 def build_conversions(
@@ -47,7 +27,7 @@ def build_conversions(
         template = layout.file(shapes[n].template, "template", place / n / "template")
         if is_file(template):
             try:
-                compile_template(template)
+                Template(template)
             except ConfigError as error:
                 (place / n / "template").report(f"the template does not parse: {error}")
         conversions.append(Conversion(source, target, template))

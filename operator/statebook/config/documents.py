@@ -52,6 +52,10 @@ def read_located(mistakes: Mistakes) -> list[Document]:
     text = read_text(mistakes.file)
     if mistakes.file.suffix.lower() == ".json":
         text = _json_as_yaml(text)
+    return parse_located(text, mistakes)
+
+
+def parse_located(text: str, mistakes: Mistakes) -> list[Document]:
     try:
         return list(_Builder(text, mistakes).documents())
     except yaml.MarkedYAMLError as error:
@@ -104,6 +108,12 @@ def _explained(error: yaml.MarkedYAMLError, text: str, line: int) -> str:
     indentation = source[: len(source) - len(source.lstrip())]
     if indentation.strip(" "):
         return "it is indented with a tab or an unusual space; use plain spaces"
+    if source.lstrip().startswith("```"):
+        return "remove the Markdown fence around it"
+    if any(space in "".join(text.split("\n")[max(line - 2, 0) : line]) for space in "\xa0\u3000"):
+        return "this line or the one above has a non-breaking space; use plain spaces"
+    if re.search(r"^\s*//", text, re.MULTILINE):
+        return "a comment starts with #, not with //"
     if error.context and error.context_mark:
         return f"{error.problem}, {error.context} from line {error.context_mark.line + 1}"
     return f"{error.problem}; check the indentation, and quote text that holds a colon"

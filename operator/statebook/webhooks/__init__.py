@@ -1,0 +1,1 @@
+"""The admission and conversion webhooks: one TLS server, its certificate and its registration."""

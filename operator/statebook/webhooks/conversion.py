@@ -1,0 +1,114 @@
+"""Converts objects between a CRD's versions with the watch's templates."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from aiohttp import web
+from pydantic import Field
+
+from statebook.config.conversions import route
+from statebook.config.mistakes import shown
+from statebook.config.status_schema import STATUS_FIELDS
+from statebook.config.templates import Template, TemplateError
+from statebook.config.watch import Watch
+from statebook.kube.resources import Object
+from statebook.lifecycle.observation import value_at
+from statebook.webhooks.reviews import DECISIONS, Message, answer, read_review
+
+log = logging.getLogger(__name__)
+
+PATH = "/convert"
+MAX_BYTES = 64 * 2**20
+"""A review may hold a whole listing."""
+
+
+class _Request(Message):
+    uid: str
+    desired: str = Field(alias="desiredAPIVersion")
+    objects: list[dict[str, Any]]
+
+
+class _Review(Message):
+    api_version: Literal["apiextensions.k8s.io/v1"]
+    kind: Literal["ConversionReview"]
+    request: _Request
+
+
+class Converter:
+    """One kind's templates."""
+
+    def __init__(self, watch: Watch) -> None:
+        self.watch = watch
+        self._templates = {
+            (each.from_version, each.to_version): Template(each.template)
+            for each in watch.conversions
+        }
+
+    def convert(self, obj: Object, version: str) -> Object:
+        source = str(obj.get("apiVersion")).rpartition("/")[2]
+        if (way := route(list(self._templates), source, version)) is None:
+            raise TemplateError(f"watches.yaml has no conversion from {source} to {version}")
+        for target in way:
+            obj = _render(self._templates[source, target], obj)
+            obj["apiVersion"], source = f"{self.watch.group}/{target}", target
+        return obj
+
+
+def _render(template: Template, obj: Object) -> Object:
+    """What the template renders replaces the object's fields; the rest, and ours, are kept."""
+    status = _mapping(obj.get("status"))
+    fields = template.render({"object": obj, "spec": _mapping(obj.get("spec")), "status": status})
+    if not isinstance(fields, dict) or not all(
+        isinstance(fields.get(name), dict | None) for name in ("metadata", "spec", "status")
+    ):
+        raise TemplateError(f"{shown(template.path)}: it must render mappings, such as `spec:`")
+    converted = obj | fields | {"kind": obj["kind"]}
+    converted["metadata"] = _metadata(_mapping(obj.get("metadata")), fields.get("metadata") or {})
+    theirs = {k: v for k, v in _mapping(converted.get("status")).items() if k not in STATUS_FIELDS}
+    converted["status"] = theirs | {k: status[k] for k in STATUS_FIELDS if k in status} or None
+    return {name: value for name, value in converted.items() if value is not None}
+
+
+def _metadata(old: Object, rendered: Object) -> Object:
+    """Kubernetes lets a conversion change labels and annotations only. Null removes one."""
+    metadata = dict(old)
+    for part in ("labels", "annotations"):
+        if changes := _mapping(rendered.get(part)):
+            merged = _mapping(old.get(part)) | changes
+            metadata[part] = {key: value for key, value in merged.items() if value is not None}
+    return metadata
+
+
+def _mapping(value: object) -> Object:
+    return value if isinstance(value, dict) else {}
+
+
+class Conversion:
+    def __init__(self, watches: Iterable[Watch]) -> None:
+        self._converters = {(watch.group, watch.kind): Converter(watch) for watch in watches}
+
+    async def handle(self, http: web.Request) -> web.Response:
+        review = await read_review(http, _Review, MAX_BYTES)
+        group, _, version = review.request.desired.rpartition("/")
+        if any((group, str(o.get("kind"))) not in self._converters for o in review.request.objects):
+            raise web.HTTPNotFound(text="this operator has no conversions for that kind")
+        # In a thread, so that a long listing holds up no guard.
+        response = await asyncio.to_thread(self._convert, review.request.objects, group, version)
+        return answer(review.api_version, review.kind, {"uid": review.request.uid, **response})
+
+    def _convert(self, objects: list[Object], group: str, version: str) -> Object:
+        converted = []
+        for obj in objects:
+            try:
+                converted.append(self._converters[group, obj["kind"]].convert(obj, version))
+            except TemplateError as error:
+                DECISIONS.labels(obj["kind"], "failed").inc()
+                name = (value_at(obj, ("metadata", key)) for key in ("namespace", "name"))
+                label = f"{obj['kind']} {'/'.join(str(part) for part in name if part)}"
+                message = f"{label} cannot be converted to {version}: {error}"
+                log.warning("%s", message)
+                return {"result": {"status": "Failure", "message": message}}
+            DECISIONS.labels(obj["kind"], "converted").inc()
+        return {"result": {"status": "Success"}, "convertedObjects": converted}

@@ -1,0 +1,119 @@
+"""What the webhooks need in a cluster, as plain objects. `crds` are those of the project."""
+
+import base64
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from statebook.config.watch import Project
+from statebook.kube.resources import CRDS, Object, Resource
+from statebook.lifecycle.rules import FieldPath
+from statebook.webhooks import admission, conversion
+from statebook.webhooks.kinds import Kind, kinds_of
+from statebook.webhooks.options import WebhookOptions
+
+CONFIGURATIONS = Resource("admissionregistration.k8s.io/v1", "validatingwebhookconfigurations")
+
+# A Scale shows an absent count as zero, so only the live object tells whether zero is a change.
+_SCALE_MAY_CHANGE = (
+    "!object.?spec.?replicas.hasValue() || object.?spec.?replicas != oldObject.?spec.?replicas"
+)
+
+
+def webhook_configuration(
+    project: Project, crds: Sequence[Object], options: WebhookOptions, trusted: bytes = b""
+) -> Object | None:
+    """The ValidatingWebhookConfiguration, or None if nothing is guarded."""
+    webhooks = []
+    for kind in kinds_of(options.guarded(project), crds):
+        changed = " || ".join(map(_changed, kind.guarded_fields))
+        webhooks.append(_webhook(kind, "", changed, options, trusted))
+        if kind.guarded_replicas:
+            webhooks.append(_webhook(kind, "scale", _SCALE_MAY_CHANGE, options, trusted))
+    if not webhooks:
+        return None
+    return {
+        "apiVersion": CONFIGURATIONS.api_version,
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": options.configuration_name},
+        "webhooks": webhooks,
+    }
+
+
+def conversion_settings(options: WebhookOptions, trusted: bytes = b"") -> Object:
+    """A CRD's `spec.conversion`."""
+    client = _client_config(options, conversion.PATH, trusted)
+    return {
+        "strategy": "Webhook",
+        "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client},
+    }
+
+
+def _webhook(
+    kind: Kind, subresource: str, condition: str, options: WebhookOptions, trusted: bytes
+) -> Object:
+    rule = {
+        "operations": ["UPDATE"],
+        "apiGroups": [kind.watch.group],
+        "apiVersions": [kind.watch.version],
+        "resources": [f"{kind.resource.plural}/{subresource}".rstrip("/")],
+    }
+    webhook = {
+        "name": f"{subresource}.{kind.resource}".lstrip("."),
+        "rules": [rule],
+        # An edit in another version is converted to the watched one, which the guards speak of.
+        "matchPolicy": "Equivalent",
+        "matchConditions": [{"name": "guarded-field-changes", "expression": condition}],
+        "failurePolicy": "Fail",
+        "sideEffects": "None",
+        "timeoutSeconds": admission.TIMEOUT,
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": _client_config(options, admission.PATH, trusted),
+    }
+    if names := sorted(options.watched_namespaces):
+        watched = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": names}
+        webhook["namespaceSelector"] = {"matchExpressions": [watched]}
+    return webhook
+
+
+def _changed(path: FieldPath) -> str:
+    steps = "".join(f"[?{json.dumps(key, ensure_ascii=False)}]" for key in path)
+    return f"object{steps} != oldObject{steps}"
+
+
+def _client_config(options: WebhookOptions, path: str, trusted: bytes) -> Object:
+    bundle = {"caBundle": base64.b64encode(trusted).decode()} if trusted else {}
+    return options.client_config(path) | bundle
+
+
+@dataclass(frozen=True)
+class WebhookRules:
+    cluster: list[Object]
+    """For a ClusterRole."""
+    namespace: list[Object]
+    """For a Role in `options.namespace`."""
+
+
+def webhook_rules(
+    project: Project, crds: Sequence[Object], options: WebhookOptions
+) -> WebhookRules:
+    """RBAC rules beyond `get` on the watched objects, which the operator has anyway."""
+    rules = WebhookRules([], [])
+    if not (kinds := kinds_of(options.served(project), crds)):
+        return rules
+    rules.cluster.append(_rule(CRDS.group, CRDS.plural, ["get"], [k.crd_ref.name for k in kinds]))
+    if converting := [kind.crd_ref.name for kind in kinds if kind.watch.converts]:
+        rules.cluster.append(_rule(CRDS.group, CRDS.plural, ["patch"], converting))
+    if options.guarded(project):
+        # Creating by an apply is authorized with the object's name; by a POST it is not.
+        verbs, names = ["get", "create", "patch", "delete"], [options.configuration_name]
+        rules.cluster.append(_rule(CONFIGURATIONS.group, CONFIGURATIONS.plural, verbs, names))
+    if not options.cert_dir:
+        rules.namespace.append(_rule("", "secrets", ["get", "update"], [options.secret_name]))
+        rules.namespace.append(_rule("", "secrets", ["create"], []))
+    return rules
+
+
+def _rule(group: str, plural: str, verbs: list[str], names: list[str]) -> Object:
+    named = {"resourceNames": names} if names else {}
+    return {"apiGroups": [group], "resources": [plural], "verbs": verbs, **named}

@@ -2,8 +2,10 @@
 
 import pytest
 
+from statebook.local.control_plane import ControlPlane
 from statebook.local.kubelet import READY_ANNOTATION
 from statebook.testing import ApiError, condition
+from statebook.testing.cluster import Cluster
 
 POD_SPEC = {"containers": [{"name": "main", "image": "none"}]}
 
@@ -82,3 +84,17 @@ def test_a_service_account_has_only_the_rights_it_was_given(cluster, namespace):
     cluster.kubectl("create", *binding, f"--serviceaccount={namespace}:reader")
     cluster.wait_until(lambda: status_of("configmaps") == 200)
     assert status_of("secrets") == 403
+
+
+def test_objects_and_the_kubelet_outlast_an_outage_of_the_api_server():
+    with ControlPlane() as own:  # the shared one's controllers would take a while to reconnect
+        cluster = Cluster(own)
+        kept = cluster.apply(named("ConfigMap", "kept"))
+        own.stop_api_server()
+        with pytest.raises(ApiError, match="no answer"):
+            cluster.get(kept)
+        own.start_api_server()
+        assert cluster.get(kept) == kept
+        cluster.wait_ready(cluster.apply(named("Pod", "late", spec=POD_SPEC)))
+    assert not own.kubeconfig.parent.exists()
+    assert not own.api.answers("/readyz")

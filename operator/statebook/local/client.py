@@ -6,11 +6,12 @@ import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 import yaml
 
+from statebook.config.documents import read_documents
 from statebook.errors import StatebookError
 from statebook.local.api import ApiError, Object
 from statebook.local.control_plane import ControlPlane
@@ -167,7 +168,7 @@ class Client:
             metadata["namespace"] = namespace or metadata.get("namespace") or "default"
         obj = {**obj, "metadata": metadata}
         params = {"fieldManager": "statebook-client", "fieldValidation": "Strict"}
-        if create:
+        if create or "name" not in metadata:
             collection = resource.path(metadata.get("namespace"))
             stored = self.request("POST", collection, obj, params=params)
         else:
@@ -210,7 +211,21 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_st
 def _objects(manifests: Manifests) -> list[Object]:
     if isinstance(manifests, str) and "\n" not in manifests and not manifests.startswith("{"):
         manifests = Path(manifests)
-    if isinstance(manifests, Path | str):
-        text = manifests.read_bytes() if isinstance(manifests, Path) else manifests
-        return [document for document in yaml.load_all(text, _Loader) if document is not None]
-    return manifests if isinstance(manifests, list) else [manifests]
+    if isinstance(manifests, Path):
+        documents = read_documents(manifests)
+    elif isinstance(manifests, str):
+        documents = [each for each in yaml.load_all(manifests, _Loader) if each is not None]
+    else:
+        documents = [manifests]
+    return [obj for document in documents for obj in _flattened(document)]
+
+
+def _flattened(document: object) -> list[Object]:
+    match document:
+        case [*items] | {"kind": "List", "items": [*items]}:
+            return [obj for item in items for obj in _flattened(item)]
+        case {"apiVersion": str(), "kind": str(), "metadata": dict(metadata)} if isinstance(
+            metadata.get("name") or metadata.get("generateName"), str
+        ):
+            return [cast(Object, document)]
+    raise StatebookError("an object needs an apiVersion, a kind and a metadata.name, all text")

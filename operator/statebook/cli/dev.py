@@ -1,0 +1,74 @@
+"""`statebook dev`"""
+
+import contextlib
+import signal
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from statebook.cli.cluster import kubectl_hint
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def dev(
+    run_flags: Annotated[
+        list[str] | None, typer.Argument(help="After --, more flags for `statebook run`.")
+    ] = None,
+    watches_file: Annotated[
+        Path, typer.Option(help="The project's watches.yaml, with crds/ and samples/ beside it.")
+    ] = Path("watches.yaml"),
+    postgres: Annotated[
+        bool,
+        typer.Option(
+            "--postgres", help="Also run PostgreSQL, with its login in the Secret `postgres`."
+        ),
+    ] = False,
+) -> None:
+    """Run the project and its samples on a throw-away local cluster, and reload on edits.
+
+    Example: statebook dev --postgres -- --executor cold
+    """
+    for number in STOP_SIGNALS:
+        signal.signal(number, _interrupt_once)
+    with contextlib.suppress(KeyboardInterrupt):
+        _develop(watches_file, run_flags or [], postgres)
+    typer.echo("Stopped. The cluster and everything in it are gone.")
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second Ctrl-C must not cut the clean-up short."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _develop(watches_file: Path, run_flags: list[str], postgres: bool) -> None:
+    from statebook.cli.dev_view import View, rows
+    from statebook.config.crds import completed_crds
+    from statebook.config.load import load_project
+    from statebook.local.client import Client
+    from statebook.local.control_plane import ControlPlane
+    from statebook.local.operator import Operator
+    from statebook.local.postgres import Postgres
+    from statebook.local.reloader import Reloader
+
+    completed_crds(load_project(watches_file))  # a mistake should not have to wait for a cluster
+    with contextlib.ExitStack() as stack:
+        typer.echo("Starting a local cluster.")
+        cluster = stack.enter_context(ControlPlane())
+        client = Client(cluster)
+        if postgres:
+            client.apply(stack.enter_context(Postgres()).secret())
+            typer.echo("PostgreSQL is up. Its address and login are in the Secret `postgres`.")
+        operator = stack.enter_context(Operator(watches_file, cluster.kubeconfig, run_flags))
+        hint = kubectl_hint(cluster.kubeconfig, cluster.kubectl_path)
+        view = stack.enter_context(View(f"{hint}\nEdits are reloaded. Ctrl-C stops and cleans up."))
+        reloader = Reloader(client, operator, view.say)
+        reloader.start()
+        while True:
+            reloader.poll()
+            view.show(rows(client, reloader.project.watches if reloader.project else ()))
+            time.sleep(0.5)

@@ -91,7 +91,7 @@ class Api:
 
 def _decoded(response: urllib3.BaseHTTPResponse) -> Any:
     is_json = "json" in response.headers.get("Content-Type", "")
-    answer = response.json() if is_json else response.data.decode(errors="replace")
+    answer: Any = response.json() if is_json else response.data.decode(errors="replace")
     if response.status >= 400:
         raise ApiError(response.status, answer.get("message", "") if is_json else answer.strip())
     return answer

@@ -86,8 +86,9 @@ def _download(bundle: Bundle) -> None:
     work.mkdir()
     print(f"Installing {bundle.name} from conda-forge in {bundle.prefix} (once)", file=sys.stderr)
     try:
-        command = [sys.executable, "-P", "-m", "statebook.local.conda", work, bundle.prefix]
-        result = subprocess.run([*command, *bundle.packages], stdout=subprocess.PIPE, text=True)
+        command = [sys.executable, "-P", "-m", "statebook.local.conda"]
+        command += [str(work), str(bundle.prefix), *bundle.packages]
+        result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
         if result.returncode:
             cause = result.stdout.strip() or f"exit status {result.returncode}"
             raise StatebookError(

@@ -205,7 +205,7 @@ class _Loader(yaml.SafeLoader):
     """Leaves timestamps as text, as kubectl does."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def _objects(manifests: Manifests) -> list[Object]:

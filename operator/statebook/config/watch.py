@@ -74,3 +74,9 @@ class Project:
     @property
     def root(self) -> Path:
         return self.watches_file.parent
+
+    @property
+    def name(self) -> str:
+        """The operator's name unless it is given one: that of its first kind."""
+        first = self.watches[0]
+        return f"{first.kind.lower()}.{first.group}"[:63].rstrip(".-")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
+from multidict import CIMultiDict
 from yarl import URL
 
 from statebook.errors import StatebookError
@@ -56,13 +57,16 @@ class Api:
         params: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Object:
+        sent = CIMultiDict(headers or {})
+        sent.setdefault("Accept", JSON)
+        sent["Content-Type"] = content_type
         try:
             async with self.session.request(
                 method,
                 self.url(path),
                 data=None if body is None else encode(body),
                 params=params,
-                headers={"Accept": JSON, "Content-Type": content_type, **(headers or {})},
+                headers=sent,
                 timeout=_TIMEOUT,
             ) as response:
                 await raise_for_status(response)

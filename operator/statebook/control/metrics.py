@@ -1,0 +1,44 @@
+"""What Prometheus is told. No label ever names an object."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from statebook.kube.resources import Ref
+
+_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
+
+RUNS = Counter("statebook_runs_total", "Runs that ended.", ["kind", "state", "reason", "result"])
+RUN_SECONDS = Histogram(
+    "statebook_run_duration_seconds", "How long runs took.", ["kind", "state"], buckets=_SECONDS
+)
+RUNNING = Gauge("statebook_runs_in_progress", "Runs in progress.")
+RUN_SLOTS = Gauge("statebook_run_slots", "How many runs may be in progress at once.")
+OBJECTS = Gauge("statebook_objects", "Objects, by state.", ["kind", "state", "health"])
+QUEUE_DEPTH = Gauge("statebook_queue_depth", "Objects waiting for a turn.", ["priority"])
+QUEUE_WAIT = Histogram(
+    "statebook_queue_wait_seconds", "How long turns waited.", ["priority"], buckets=_SECONDS
+)
+STEP_ERRORS = Counter(
+    "statebook_reconcile_errors_total", "Reconcile steps that failed outside a playbook.", ["kind"]
+)
+LEADER = Gauge("statebook_leader", "1 while this replica is at work, 0 while it stands by.")
+
+
+def priority(urgent: bool) -> str:
+    return "urgent" if urgent else "routine"
+
+
+class Census:
+    """Keeps `statebook_objects` for one kind."""
+
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+        self._counted: dict[Ref, Gauge] = {}
+
+    def count(self, ref: Ref, state: str, health: str) -> None:
+        self.drop(ref)
+        self._counted[ref] = OBJECTS.labels(self._kind, state, health)
+        self._counted[ref].inc()
+
+    def drop(self, ref: Ref) -> None:
+        if gauge := self._counted.pop(ref, None):
+            gauge.dec()

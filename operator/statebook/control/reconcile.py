@@ -1,0 +1,105 @@
+"""The reconcile step: observe, decide, record intent, run, conclude, patch."""
+
+import secrets
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from statebook.config.watch import Watch
+from statebook.control import metrics
+from statebook.control.children import find_drift, orphan
+from statebook.control.dependencies import Dependencies, locate, read_dependencies
+from statebook.control.journal import Journal, LostError
+from statebook.control.reconciler import Again, Services
+from statebook.control.runs import run_playbook
+from statebook.kube.discovery import Served
+from statebook.kube.ledger import ref_of
+from statebook.kube.ownership import Owner
+from statebook.kube.resources import Object, Ref
+from statebook.kube.selectors import parse_selector
+from statebook.lifecycle.conclude import Outcome
+from statebook.lifecycle.decide import decide, wants_finalizer
+from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
+from statebook.lifecycle.observation import Observation, Surroundings, observe
+from statebook.lifecycle.status import health_of
+
+
+class LifecycleReconciler:
+    def __init__(self, watch: Watch, served: Served, services: Services) -> None:
+        self.served = served
+        self.longest_run = max(playbook.timeout for playbook in watch.playbooks.values())
+        self._watch, self._rules, self._services = watch, watch.rules, services
+        self._selects = parse_selector(watch.selector)
+        self._census = metrics.Census(watch.kind)
+
+    async def reconcile(self, ref: Ref, obj: Object) -> Again | None:
+        owner = Owner.of(ref, obj)
+        seen, dependencies = await self._observe(owner, obj)
+        decision = decide(self._rules, seen, time.time(), secrets.token_hex(4))
+        journal = Journal(self._services, self._rules, ref, seen)
+        match decision:
+            case Ignore():
+                self.forget(ref)
+                return None
+            case Release():
+                if decision.orphan:
+                    await orphan(self._services.api, owner, seen.record.children)
+                await journal.write(Hold(decision.record))
+                await journal.release()
+                return None
+            case Hold():
+                await journal.mark(wants_finalizer(self._rules, seen, decision))
+                await journal.write(decision)
+                self._census.count(ref, decision.record.state, health_of(journal.seen))
+                return None if decision.until is None else Again(decision.until - time.time())
+            case Start():
+                await journal.mark(wants_finalizer(self._rules, seen, decision))
+                await journal.write(Hold(decision.record))
+                self._census.count(ref, decision.record.state, health_of(journal.seen))
+                before = journal.seen
+                journal.log.info("Running: %s", decision.reason.value)
+                outcome = await run_playbook(
+                    self._services, self._watch, journal, owner, dependencies, decision.time_left
+                )
+                return await self._conclude(journal, before, outcome)
+
+    def urgency(self, obj: Mapping[str, Any]) -> bool | None:
+        seen = observe(self._rules, obj, Surroundings())
+        return seen.deleting or seen.requested or seen.record.generation != seen.inputs.generation
+
+    def forget(self, ref: Ref) -> None:
+        self._services.references.follow(ref, (), ())
+        self._census.drop(ref)
+
+    async def _observe(self, owner: Owner, obj: Object) -> tuple[Observation, Dependencies]:
+        api, references, watch = self._services.api, self._services.references, self._watch
+        selected = self._selects(obj["metadata"].get("labels") or {})
+        seen = observe(self._rules, obj, Surroundings(watch.revision, selected=selected))
+        ours = seen.has_finalizer if seen.deleting else selected
+        if not ours or (seen.deleting and seen.wishes.orphan):
+            return seen, Dependencies()
+        state = self._rules.machine.states.get(seen.record.state)
+        repairs = state is not None and state.settled and state.name in watch.playbooks
+        active = not (seen.deleting or seen.wishes.skip)
+        children = seen.record.children if watch.watch_children and repairs and active else ()
+        located = locate(watch.dependencies, obj, owner.ref.namespace or api.credentials.namespace)
+        named = [ref for ref in located.values() if isinstance(ref, Ref)]
+        references.follow(owner.ref, named, [ref_of(child) for child in children])
+        found = await read_dependencies(api, watch.dependencies, located)
+        drifts = await find_drift(api, references, owner, children)
+        around = Surroundings(watch.revision, found.digest, found.absences, drifts, selected)
+        return observe(self._rules, obj, around), found
+
+    async def _conclude(self, journal: Journal, before: Observation, outcome: Outcome) -> Again:
+        run = before.record.running
+        assert run
+        try:
+            await journal.conclude(before, outcome)
+        except LostError as error:
+            journal.log.info("The run's outcome is not written: %s.", error)
+            result = "lost"
+        else:
+            result = "failure" if journal.seen.record.error else "success"
+        metrics.RUNS.labels(self._watch.kind, run.state, run.reason.value, result).inc()
+        planned = journal.seen.record.next_run
+        return Again(0, same_change=planned is not None and planned.at <= time.time())

@@ -1,0 +1,48 @@
+"""What the workers ask of the code that reconciles a kind, and what that code is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from statebook.control.references import References
+from statebook.execution.run import Executor
+from statebook.kube.client import Api
+from statebook.kube.discovery import Served
+from statebook.kube.events import Events
+from statebook.kube.proxy import Proxy
+from statebook.kube.resources import Object, Ref
+
+
+@dataclass(frozen=True)
+class Services:
+    """What all kinds share."""
+
+    api: Api
+    events: Events
+    executor: Executor
+    proxy: Proxy
+    references: References
+
+
+@dataclass(frozen=True)
+class Again:
+    seconds: float
+    same_change: bool = False
+    """The next step carries on this one's work, and keeps its priority."""
+
+
+class Reconciler(Protocol):
+    served: Served
+    longest_run: float
+
+    def urgency(self, obj: Mapping[str, Any]) -> bool | None:
+        """Whether an object from a watch event goes before routine work. None drops the event.
+
+        Called on the watching thread, so it must look at nothing but `obj`.
+        """
+
+    async def reconcile(self, ref: Ref, obj: Object) -> Again | None:
+        """One step on the object as it was just read. An ApiError has it repeated, with backoff."""
+
+    def forget(self, ref: Ref) -> None:
+        """Drop all that is held in memory about an object."""

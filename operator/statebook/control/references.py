@@ -1,0 +1,101 @@
+"""Wakes an object when a dependency or a child of it changes.
+
+Only names are kept. The watches carry metadata alone and list nothing, so a cluster's unrelated
+Secrets cost no memory. Whenever a watch starts, or has lost events, all its users are woken to
+read for themselves: that is what makes it safe to read before the watch is up.
+"""
+
+import asyncio
+import logging
+import random
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from statebook.kube.changes import present_version, watch_metadata
+from statebook.kube.client import Api, ApiError
+from statebook.kube.resources import Ref, Resource
+from statebook.lifecycle.backoff import backoff
+
+log = logging.getLogger(__name__)
+
+_LONGEST_WAIT = 10.0
+
+
+@dataclass(slots=True)
+class Followed:
+    users: dict[Ref, bool] = field(default_factory=dict)
+    """Each with whether a change is urgent to it."""
+    changes: int = 0
+    version: str | None = None
+    digest: str | None = None
+    """With `version`, what a user last read. Both are cleared by a change."""
+
+
+class References:
+    def __init__(self, api: Api, wake: Callable[[Ref, bool], None], all_namespaces: bool) -> None:
+        self._api, self._wake, self._all_namespaces = api, wake, all_namespaces
+        self._scopes: dict[tuple[Resource, str | None], dict[Ref, Followed]] = {}
+        self._uses: dict[Ref, tuple[Ref, ...]] = {}
+        self._watches: set[asyncio.Task[None]] = set()
+
+    def follow(self, user: Ref, dependencies: Collection[Ref], children: Collection[Ref]) -> None:
+        """Replaces all that `user` followed."""
+        wanted = dict.fromkeys(children, False) | dict.fromkeys(dependencies, True)
+        for ref in self._uses.pop(user, ()):
+            if ref not in wanted:
+                followed = self._scopes[self._scope(ref)]
+                del followed[ref].users[user]
+                if not followed[ref].users:
+                    del followed[ref]
+        for ref, urgent in wanted.items():
+            scope = self._scope(ref)
+            if scope not in self._scopes:
+                self._scopes[scope] = {}
+                watch = asyncio.create_task(self._watch(*scope))
+                self._watches.add(watch)
+                watch.add_done_callback(self._watches.discard)
+            self._scopes[scope].setdefault(ref, Followed()).users[user] = urgent
+        if wanted:
+            self._uses[user] = tuple(wanted)
+
+    def __getitem__(self, ref: Ref) -> Followed:
+        return self._scopes[self._scope(ref)][ref]
+
+    def close(self) -> None:
+        for watch in self._watches:
+            watch.cancel()
+
+    def _scope(self, ref: Ref) -> tuple[Resource, str | None]:
+        return ref.resource, None if self._all_namespaces else ref.namespace
+
+    async def _watch(self, resource: Resource, namespace: str | None) -> None:
+        followed, path = self._scopes[resource, namespace], resource.path(namespace)
+        since, failures = None, 0
+        while followed:
+            try:
+                if since is None:
+                    since = await present_version(self._api, path)
+                    for entry in followed.values():
+                        self._changed(entry, in_doubt=True)
+                async for event, metadata in watch_metadata(self._api, path, since):
+                    since, failures = metadata["resourceVersion"], 0
+                    ref = Ref(resource, metadata.get("namespace"), metadata.get("name", ""))
+                    if ref in followed and (event == "DELETED" or followed[ref].version != since):
+                        self._changed(followed[ref])
+                failures = 0
+                await asyncio.sleep(0.1)
+            except ApiError as error:
+                failures += 1
+                if error.status in (404, 410, 504):  # 504: a version from before a restore
+                    since = None
+                if failures == 3:
+                    log.warning("Changes to %s go unseen until this passes: %s", resource, error)
+                wait = min(backoff(failures, random.random()), _LONGEST_WAIT)
+                await asyncio.sleep(max(wait, error.retry_after))
+        del self._scopes[resource, namespace]
+
+    def _changed(self, entry: Followed, in_doubt: bool = False) -> None:
+        entry.changes += 1
+        entry.version = entry.digest = None
+        for user, urgent in entry.users.items():
+            self._wake(user, urgent and not in_doubt)

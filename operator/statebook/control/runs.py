@@ -1,0 +1,70 @@
+"""One run of a state's playbook: its inputs, its way to the cluster, and its outcome."""
+
+import time
+from dataclasses import replace
+
+from statebook.config.watch import Watch
+from statebook.control import metrics
+from statebook.control.dependencies import Dependencies
+from statebook.control.journal import Journal
+from statebook.control.reconciler import Services
+from statebook.errors import StatebookError
+from statebook.execution.redaction import Redactor
+from statebook.execution.run import Facts as RawFacts
+from statebook.execution.run import Run
+from statebook.kube.ledger import MOST_CHILDREN, Ledger
+from statebook.kube.ownership import Owner
+from statebook.lifecycle.conclude import Outcome
+from statebook.lifecycle.facts import read_facts
+from statebook.lifecycle.intent import playbook_input
+
+
+async def run_playbook(
+    services: Services,
+    watch: Watch,
+    journal: Journal,
+    owner: Owner,
+    dependencies: Dependencies,
+    time_left: float | None,
+) -> Outcome:
+    """The intent must be stored. `time_left` is until the state's deadline."""
+    seen, log, ledger = journal.seen, journal.log, Ledger(journal.seen.record.children)
+    playbook = watch.playbooks[seen.record.state]
+    cut_by_deadline = time_left is not None and time_left < playbook.timeout
+    mask = Redactor(dependencies.secrets).mask
+
+    async def save(raw: RawFacts) -> None:
+        facts = read_facts(raw, mask)
+        await journal.save(facts)
+        if facts.problem:
+            raise StatebookError(facts.problem)
+
+    async with services.proxy.admit(owner, ledger) as access:
+        run = Run(
+            playbook=replace(
+                playbook, timeout=min(playbook.timeout, time_left or playbook.timeout)
+            ),
+            inputs={"statebook": playbook_input(seen, dependencies.values)},
+            vars=watch.vars,
+            secrets=dependencies.secrets | {access.token},
+            kubeconfig=access.kubeconfig,
+            save=save,
+            on_output=lambda line: log.info("%s", line) if line.strip() else None,
+        )
+        started = time.monotonic()
+        with metrics.RUNNING.track_inprogress():
+            result = await services.executor.run(run)
+    seconds = time.monotonic() - started
+    metrics.RUN_SECONDS.labels(watch.kind, seen.record.state).observe(seconds)
+    if ledger.overflowed:
+        warning = f"Only {MOST_CHILDREN} children are recorded, watched and orphaned."
+        services.events.post(seen.object, "TooManyChildren", warning, True)
+    failure = result.failure.message if result.failure else None
+    if failure and cut_by_deadline and seconds >= run.playbook.timeout:
+        failure = f"{seen.record.state} passed its deadline: {failure}"
+    return Outcome(
+        facts=read_facts(result.facts, mask),
+        failure=failure,
+        interrupted=bool(result.failure and result.failure.interrupted),
+        children=ledger.children,
+    )

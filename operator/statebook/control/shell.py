@@ -1,0 +1,167 @@
+"""The kopf shell. It watches the kinds and passes on names; it decides and writes nothing.
+
+kopf gets a thread and a loop of its own, because on exit it cancels every task on its loop. It
+ends on errors that will pass, and idles on a kind that it cannot find, so it is started again
+whenever it ends or a watch has been away too long.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import aiohttp
+import kopf
+
+from statebook.control.reconciler import Reconciler
+from statebook.kube.changes import WATCH_PATIENCE, WATCH_SECONDS
+from statebook.kube.credentials import Credentials
+from statebook.kube.resources import Ref, Resource
+
+log = logging.getLogger(__name__)
+
+_RESTART_AFTER = WATCH_PATIENCE + 20
+_STUCK_AFTER = 3 * _RESTART_AFTER
+
+
+class Shell:
+    def __init__(
+        self,
+        credentials: Credentials,
+        reconcilers: Mapping[Resource, Reconciler],
+        namespaces: Sequence[str],
+        on_event: Callable[[Ref, bool], None],
+        on_listing: Callable[[Resource], None],
+    ) -> None:
+        """The callbacks are called on the loop that this is made on."""
+        self._credentials, self._reconcilers, self._namespaces = (
+            credentials,
+            reconcilers,
+            namespaces,
+        )
+        self._on_event, self._on_listing = on_event, on_listing
+        self._home, self._server = asyncio.get_running_loop(), credentials.server
+        self._paths = {
+            resource.path(namespace): resource
+            for resource, reconciler in reconcilers.items()
+            for namespace in (reconciler.served.namespaced and namespaces) or [""]
+        }
+        now = time.monotonic()
+        self._watched_at = dict.fromkeys(self._paths, now)
+        self._active_at = dict.fromkeys(self._paths, now)
+        self._unlisted = set(self._paths)
+        self.listed = asyncio.Event()
+
+    def stuck(self) -> list[str]:
+        """The collections whose watch has not been up for minutes."""
+        return [path for path, at in self._watched_at.items() if _ago(at) > _STUCK_AFTER]
+
+    @asynccontextmanager
+    async def watching(self) -> AsyncIterator[None]:
+        loop = asyncio.new_event_loop()
+        stop = asyncio.Event()
+        thread = threading.Thread(
+            target=lambda: loop.run_until_complete(self._keep_running(stop)), daemon=True
+        )
+        thread.start()
+        try:
+            yield
+        finally:
+            loop.call_soon_threadsafe(stop.set)
+            await asyncio.to_thread(thread.join, 2)
+
+    async def _keep_running(self, stop: asyncio.Event) -> None:
+        while not stop.is_set():
+            end = asyncio.Event()
+            self._active_at = dict.fromkeys(self._paths, time.monotonic())
+            watchdog = asyncio.create_task(self._watchdog(stop, end))
+            await asyncio.sleep(0)
+            try:
+                await self._run_kopf(end)
+            except Exception as error:
+                log.warning("The watches ended, and will start again: %s", error)
+            watchdog.cancel()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), 1)
+
+    async def _watchdog(self, stop: asyncio.Event, end: asyncio.Event) -> None:
+        while not stop.is_set() and _ago(min(self._active_at.values())) < _RESTART_AFTER:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), 5)
+        end.set()
+
+    async def _run_kopf(self, end: asyncio.Event) -> None:
+        registry, logins = kopf.OperatorRegistry(), 0
+
+        @kopf.on.login(registry=registry)
+        async def login(**_: Any) -> kopf.AiohttpSession:
+            nonlocal logins
+            await asyncio.sleep(min(logins, 2))  # kopf asks again at once after a 401
+            logins += 1
+            session = self._credentials.session(self._note_request)
+            return kopf.AiohttpSession(server=self._server, aiohttp_session=session)
+
+        for resource in self._reconcilers:
+            kopf.on.event(
+                resource.group,
+                resource.version,
+                resource.plural,
+                id=str(resource),
+                registry=registry,
+            )(self._handler(resource))
+        await kopf.operator(
+            registry=registry,
+            settings=_settings(),
+            standalone=True,
+            clusterwide=not self._namespaces,
+            namespaces=self._namespaces,
+            stop_flag=end,
+        )
+
+    def _handler(self, resource: Resource) -> Callable[..., Any]:
+        async def on_event(event: Mapping[str, Any], **_: Any) -> None:
+            obj = event["object"]
+            urgent = self._reconcilers[resource].urgency(obj)
+            if urgent is not None or event["type"] == "DELETED":
+                self._home.call_soon_threadsafe(self._on_event, Ref.of(resource, obj), bool(urgent))
+
+        return on_event
+
+    async def _note_request(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """kopf tells nobody when it lists or watches, but its requests show it."""
+        response = await send(request)
+        path = str(request.url.with_query(None)).removeprefix(self._server)
+        if path in self._paths and response.status == 200:
+            self._active_at[path] = time.monotonic()
+            if "watch" in request.url.query:
+                self._watched_at[path] = time.monotonic()
+                self._unlisted.discard(path)
+                if not self._unlisted:
+                    self._home.call_soon_threadsafe(self.listed.set)
+            elif "continue" not in request.url.query:
+                self._home.call_soon_threadsafe(self._on_listing, self._paths[path])
+        return response
+
+
+def _ago(moment: float) -> float:
+    return time.monotonic() - moment
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.scanning.disabled = True
+    settings.posting.enabled = False
+    settings.process.ultimate_exiting_timeout = None  # it would kill the whole process
+    settings.watching.chunk_size = 100
+    settings.watching.server_timeout = WATCH_SECONDS
+    settings.watching.client_timeout = WATCH_PATIENCE
+    settings.queueing.idle_timeout = 0.05
+    settings.networking.request_timeout = 30
+    settings.networking.connect_timeout = 10
+    settings.networking.error_backoffs = (0.5, 1, 2, 2, 2)
+    return settings

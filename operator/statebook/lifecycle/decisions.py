@@ -1,0 +1,47 @@
+"""The four things that can be done about an object."""
+
+from dataclasses import dataclass
+
+from statebook.lifecycle.record import Record
+from statebook.lifecycle.tracker import Reason
+
+
+@dataclass(frozen=True)
+class Ignore:
+    """Not ours to touch."""
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Run nothing now."""
+
+    record: Record
+    until: float | None = None
+    """When to look again, if nothing changes before."""
+    waiting: str | None = None
+    """What keeps it from being Ready, and will pass."""
+    stalled: str | None = None
+    """What a person has to do."""
+    note: str | None = None
+    """Worth telling, and no bar to being Ready."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """Store `record`, which holds the intent, and then run the playbook of its state."""
+
+    record: Record
+    reason: Reason
+    time_left: float | None = None
+    """Until the state's deadline."""
+
+
+@dataclass(frozen=True)
+class Release:
+    """Remove our finalizer."""
+
+    record: Record
+    orphan: bool = False
+
+
+Decision = Ignore | Hold | Start | Release

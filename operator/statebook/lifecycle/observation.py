@@ -1,0 +1,92 @@
+"""One object and its surroundings at one moment: the input of every decision."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from statebook.lifecycle.annotations import Wishes, read_wishes
+from statebook.lifecycle.record import Child, Record, UnreadableRecordError, read_record
+from statebook.lifecycle.rules import FieldPath, Rules
+from statebook.lifecycle.tracker import Tracker
+
+
+@dataclass(frozen=True)
+class Absence:
+    """A dependency that cannot be had."""
+
+    message: str
+    needed_for_deletion: bool = True
+    needs_edit: bool = False
+    """The object names it wrongly or not at all, so waiting will not help."""
+
+
+@dataclass(frozen=True)
+class Drift:
+    child: Child
+    digest: str | None
+    """Of its content now; None when it is gone."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What is known from outside the object."""
+
+    revision: str = ""
+    dependencies: str = ""
+    absences: tuple[Absence, ...] = ()
+    drifts: tuple[Drift, ...] = ()
+    selected: bool = True
+
+
+@dataclass(frozen=True)
+class Observation:
+    object: Mapping[str, Any]
+    around: Surroundings
+    record: Record
+    unreadable: str | None
+    wishes: Wishes
+    inputs: Tracker
+    has_finalizer: bool
+
+    @property
+    def deleting(self) -> bool:
+        return "deletionTimestamp" in self.object["metadata"]
+
+    @property
+    def status(self) -> Mapping[str, Any]:
+        return self.object.get("status") or {}
+
+    @property
+    def full_name(self) -> str:
+        metadata = self.object["metadata"]
+        return "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
+
+    @property
+    def requested(self) -> bool:
+        return self.wishes.request not in (None, self.record.request)
+
+
+def observe(rules: Rules, obj: Mapping[str, Any], around: Surroundings) -> Observation:
+    metadata = obj["metadata"]
+    record, unreadable = Record(rules.machine.initial), None
+    if (stored := (obj.get("status") or {}).get("statebook")) is not None:
+        try:
+            record = read_record(stored)
+        except UnreadableRecordError as error:
+            unreadable = str(error)
+    return Observation(
+        object=obj,
+        around=around,
+        record=record,
+        unreadable=unreadable,
+        wishes=read_wishes(rules, metadata.get("annotations") or {}),
+        inputs=Tracker(metadata.get("generation", 0), around.dependencies, around.revision),
+        has_finalizer=rules.names.finalizer in (metadata.get("finalizers") or ()),
+    )
+
+
+def value_at(obj: Mapping[str, Any], path: FieldPath) -> Any:
+    value: Any = obj
+    for key in path:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value

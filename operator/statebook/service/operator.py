@@ -1,0 +1,134 @@
+"""The operator process, from start-up to shutdown."""
+
+import asyncio
+import gc
+import logging
+import signal
+from contextlib import AsyncExitStack
+from functools import partial
+
+from statebook.config.watch import Project
+from statebook.control import metrics
+from statebook.control.queue import WorkQueue
+from statebook.control.reconcile import LifecycleReconciler
+from statebook.control.reconciler import Reconciler, Services
+from statebook.control.references import References
+from statebook.control.shell import Shell
+from statebook.control.workers import Workers
+from statebook.execution.executors import open_executor
+from statebook.kube.client import Api, ApiError, connect
+from statebook.kube.events import posting_events
+from statebook.kube.lease import Lease
+from statebook.kube.proxy import serve_proxy
+from statebook.kube.resources import Ref, Resource
+from statebook.service.leadership import first_of, serve
+from statebook.service.options import Options
+from statebook.service.probes import Health, serve_probes
+from statebook.service.startup import check_cluster
+from statebook.webhooks.serving import Service, WebhookOptions, serve_webhooks
+
+log = logging.getLogger(__name__)
+
+
+async def run_operator(project: Project, options: Options) -> None:
+    stop = asyncio.Event()
+    async with AsyncExitStack() as stack:
+        health = await stack.enter_async_context(serve_probes(options))
+
+        def on_signal() -> None:
+            health.unready = "stopping"
+            stop.set()
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, on_signal)
+        api = await stack.enter_async_context(connect())
+        starting = asyncio.ensure_future(_start(stack, api, project, options, health))
+        await first_of(asyncio.wait([starting]), stop.wait())
+        if stop.is_set():
+            starting.cancel()
+            await asyncio.wait([starting])
+            return
+        await serve(starting.result(), _lease(api, options), stop, options.grace)
+
+
+async def _start(
+    stack: AsyncExitStack, api: Api, project: Project, options: Options, health: Health
+) -> Workers:
+    enter = stack.enter_async_context
+    kinds = await check_cluster(api, project, options)
+    await enter(serve_webhooks(api, project, _webhook_options(api, options)))
+    if options.webhook_service:
+        health.unready = None  # listing may need conversion, which only reaches a ready pod
+    queue: WorkQueue[Ref] = WorkQueue()
+    for urgent in (True, False):
+        metrics.QUEUE_DEPTH.labels(metrics.priority(urgent)).set_function(
+            partial(queue.depth, urgent)
+        )
+    references = References(api, queue.add, all_namespaces=not options.namespaces)
+    stack.callback(references.close)
+    services = Services(
+        api=api,
+        events=await enter(posting_events(api)),
+        executor=await enter(open_executor(options.executor, project)),
+        proxy=await enter(serve_proxy(api)),
+        references=references,
+    )
+    reconcilers: dict[Resource, Reconciler] = {
+        served.resource: LifecycleReconciler(watch, served, services)
+        for watch, served in zip(project.watches, kinds, strict=True)
+    }
+    workers = Workers(queue, reconcilers, services, options.slots)
+
+    def on_event(ref: Ref, urgent: bool) -> None:
+        if options.shard.has(ref):
+            queue.add(ref, urgent)
+
+    shell = Shell(api.credentials, reconcilers, options.namespaces, on_event, workers.recheck)
+    health.find_stuck = partial(_find_stuck, api, shell, workers)
+    gc.freeze()  # what is loaded by now stays, so no collection need look at it again
+    await enter(shell.watching())
+    await shell.listed.wait()
+    health.unready = None
+    log.info(
+        "Watching %s in %s, with up to %d runs at once",
+        ", ".join(served.kind for served in kinds),
+        ", ".join(options.namespaces) or "all namespaces",
+        options.slots,
+    )
+    return workers
+
+
+async def _find_stuck(api: Api, shell: Shell, workers: Workers) -> str | None:
+    problems = [f"the watch on {path} is down" for path in shell.stuck()]
+    problems += ["a reconcile step is long past its run's timeout"] * workers.stuck()
+    if not problems:
+        return None
+    try:
+        await asyncio.wait_for(api.request("GET", "/version"), 0.8)
+    except TimeoutError:
+        return None
+    except ApiError as error:
+        if error.status == 0 or error.status >= 500:
+            return None  # an outage: a restart would only lose the runs' outcomes
+    return "; ".join(problems)
+
+
+def _lease(api: Api, options: Options) -> Lease | None:
+    if not options.leader_elect:
+        return None
+    namespace = options.lease_namespace or api.credentials.namespace
+    return Lease(api, namespace, options.name, options.shard.index, options.shard.count)
+
+
+def _webhook_options(api: Api, options: Options) -> WebhookOptions:
+    home = api.credentials.namespace
+    return WebhookOptions(
+        name=options.name,
+        namespace=home,
+        bind_address=options.webhook_address,
+        url=options.webhook_url,
+        service=Service(options.webhook_service, home) if options.webhook_service else None,
+        cert_dir=options.webhook_cert_dir,
+        admission=options.admission,
+        watched_namespaces=options.namespaces,
+    )

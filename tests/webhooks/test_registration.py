@@ -107,6 +107,12 @@ def test_without_guards_or_conversions_nothing_is_served_or_written(cluster, tmp
     assert rules.cluster == rules.namespace == []
 
 
+def test_with_admission_disabled_the_rules_still_allow_withdrawing_it(tmp_path):
+    pools = Pools(tmp_path, guards=GUARDS)
+    [rule] = webhook_rules(pools.project, [pools.crd], pools.options(admission=False)).cluster
+    assert (rule["resources"], rule["verbs"]) == (["validatingwebhookconfigurations"], ["delete"])
+
+
 def test_a_port_in_use_is_reported_with_the_flag(pools):
     with reserved_port() as port, pools.serving(bind_address=("127.0.0.1", port)):
         refused = pytest.raises(StatebookError, match=r"in use.*--webhook-bind-address")

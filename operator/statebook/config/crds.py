@@ -51,7 +51,7 @@ _PARTS_READ = _mapping(
 
 def completed_crds(project: Project) -> list[dict[str, Any]]:
     """Every CRD in crds/, in the order of the files. Those of watched kinds are completed."""
-    watches = {(watch.group, watch.kind): watch for watch in project.watches}
+    watches = {(watch.group, watch.kind.lower()): watch for watch in project.watches}
     crds: dict[str, dict[str, Any]] = {}
     origins: dict[str, str] = {}
     errors = []
@@ -65,7 +65,7 @@ def completed_crds(project: Project) -> list[dict[str, Any]]:
                 if name in origins:
                     place.report(f"{name} is also defined at {origins[name]}; keep one")
                 origins.setdefault(name, f"{shown(path)}:{place.line}")
-                watch = watches.get((spec["group"], spec["names"]["kind"]))
+                watch = watches.get((spec["group"], spec["names"]["kind"].lower()))
                 crds[name] = _completed_for(watch, crd, place) if watch else crd
             mistakes.raise_any()
         except ConfigError as error:
@@ -99,6 +99,9 @@ def _completed_version(version: dict[str, Any]) -> dict[str, Any]:
 
 
 def _completed_for(watch: Watch, crd: dict[str, Any], place: Place) -> dict[str, Any]:
+    if (kind := crd["spec"]["names"]["kind"]) != watch.kind:
+        at = place / "spec" / "names" / "kind"
+        at.report(f"the kind is {kind} here but {watch.kind} in the watches; spell them alike")
     completed, place = completed_crd(crd), place / "spec" / "versions"
     versions = {version["name"]: version for version in completed["spec"]["versions"]}
     if watch.version not in versions:

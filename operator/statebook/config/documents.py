@@ -1,42 +1,25 @@
-"""The one reader of users' YAML and JSON files.
-
-Values are built from the parser's events, not by a YAML loader, for three things that a loader
-does not give: the line of each value, duplicate keys, and limits that hold before a file's nesting
-or aliases have cost any stack or memory.
-"""
+"""The one reader of users' YAML and JSON files, however they were saved."""
 
 import codecs
-import copy
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from statebook.config.mistakes import Mistakes, Place, Steps, quoted, shown
-from statebook.config.scalars import scalar_value
+from statebook.config.mistakes import Mistakes, shown
+from statebook.config.trees import MAX_BYTES, Document, TreeBuilder
 from statebook.errors import ConfigError
 
-MAX_BYTES = 16 * 2**20
-MAX_VALUES = 500_000
-MAX_DEPTH = 100
-
-_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_JSON_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|\t|(?<![\w.])-?[0-9.]++[eE][-+]?[0-9]+')
+_JSON_ESCAPE = re.compile(r"(?i)(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\.")
 _ENCODINGS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-
-
-@dataclass(frozen=True)
-class Document:
-    value: Any
-    place: Place
 
 
 def read_documents(path: Path) -> list[Any]:
@@ -57,7 +40,7 @@ def read_located(mistakes: Mistakes) -> list[Document]:
 
 def parse_located(text: str, mistakes: Mistakes) -> list[Document]:
     try:
-        return list(_Builder(text, mistakes).documents())
+        return list(TreeBuilder(text, mistakes).documents())
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         mistakes.add(line, f"not valid YAML: {_explained(error, text, line)}")
@@ -91,16 +74,15 @@ def read_text(path: Path) -> str:
 def _json_as_yaml(text: str) -> str:
     """JSON is YAML but for its tabs, exponents and surrogate pairs. Lines keep their numbers."""
 
-    def respell(match: re.Match[str]) -> str:
-        token = match[0]
-        try:
-            if token[0] == '"':
-                return json.dumps(json.loads(token), ensure_ascii=False).encode().decode()
-            return " " if token == "\t" else f"!!float {token}"
-        except ValueError:
-            return token
+    def unescape(escape: re.Match[str]) -> str:
+        return str(json.loads(f'"{escape[0]}"')) if escape[1] else escape[0]
 
-    return re.sub(r'"(?:[^"\\\n]|\\.)*+"?|\t|(?<![\w.])-?[0-9.]++[eE][-+]?[0-9]+', respell, text)
+    def respell(token: re.Match[str]) -> str:
+        if token[0].startswith('"'):
+            return _JSON_ESCAPE.sub(unescape, token[0])
+        return " " if token[0] == "\t" else f"!!float {token[0]}"
+
+    return _JSON_TOKEN.sub(respell, text)
 
 
 def _explained(error: yaml.MarkedYAMLError, text: str, line: int) -> str:
@@ -117,107 +99,3 @@ def _explained(error: yaml.MarkedYAMLError, text: str, line: int) -> str:
     if error.context and error.context_mark:
         return f"{error.problem}, {error.context} from line {error.context_mark.line + 1}"
     return f"{error.problem}; check the indentation, and quote text that holds a colon"
-
-
-@dataclass(frozen=True)
-class _Anchored:
-    value: Any
-    values: int
-    characters: int
-    height: int
-
-
-class _Builder:
-    def __init__(self, text: str, mistakes: Mistakes) -> None:
-        self._events: Iterator[Any] = yaml.parse(text, _PARSER)
-        self._mistakes = mistakes
-        self._lines: dict[Steps, int] = {}
-        self._anchors: dict[str, _Anchored] = {}
-        self._values = self._characters = self._deepest = 0
-
-    def documents(self) -> Iterator[Document]:
-        for event in self._events:
-            if isinstance(event, yaml.DocumentStartEvent):
-                self._lines, self._anchors = {}, {}
-                if (value := self._value(next(self._events), ())) is not None:
-                    yield Document(value, Place(self._mistakes, self._lines))
-
-    def _value(self, event: Any, steps: Steps) -> Any:
-        line = event.start_mark.line + 1
-        self._lines.setdefault(steps, line)
-        if isinstance(event, yaml.AliasEvent):
-            if (anchored := self._anchors.get(str(event.anchor))) is None:
-                raise self._fatal(line, f"*{event.anchor} names no anchor that ends above it")
-            self._count(line, anchored.values, anchored.characters, len(steps) + anchored.height)
-            return copy.deepcopy(anchored.value)
-        values, characters, deepest = self._values, self._characters, self._deepest
-        self._deepest = 0
-        self._count(line, 1, len(getattr(event, "value", "")), len(steps))
-        if isinstance(event, yaml.MappingStartEvent):
-            value: Any = self._mapping(steps)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._value(item, (*steps, n)) for n, item in enumerate(self._until_end())]
-        else:
-            value = self._scalar(event, line)
-        if event.anchor:
-            size = self._values - values, self._characters - characters
-            self._anchors[event.anchor] = _Anchored(value, *size, self._deepest - len(steps))
-        self._deepest = max(self._deepest, deepest)
-        return value
-
-    def _scalar(self, event: yaml.ScalarEvent, line: int) -> Any:
-        try:
-            return scalar_value(event)
-        except ValueError as error:
-            self._mistakes.add(line, str(error))
-            return event.value
-
-    def _mapping(self, steps: Steps) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
-        for event in self._until_end():
-            line = event.start_mark.line + 1
-            key = self._key(event, line)
-            if key in own:
-                first = self._lines[(*steps, key)]
-                self._mistakes.add(line, f"duplicate key {quoted(key)}, first on line {first}")
-            self._lines.setdefault((*steps, key), line)
-            value = self._value(next(self._events), (*steps, key))
-            if key != "<<" or getattr(event, "style", None):
-                own.setdefault(key, value)
-                continue
-            for source in value if isinstance(value, list) else [value]:
-                if not isinstance(source, dict):
-                    raise self._fatal(line, "<< merges a mapping or a list of mappings")
-                merged = source | merged
-        return merged | own
-
-    def _key(self, event: Any, line: int) -> str:
-        """Keys are text as written, as in JSON: `on` and `80` are not a boolean and a number."""
-        key = getattr(event, "value", None)
-        if isinstance(event, yaml.AliasEvent) and event.anchor in self._anchors:
-            key = self._anchors[event.anchor].value
-        if not isinstance(key, str):
-            raise self._fatal(line, 'a key must be text; quote a value that starts with "{{"')
-        self._count(line, 0, len(key), 0)
-        if event.anchor:
-            self._anchors[event.anchor] = _Anchored(key, 1, len(key), 0)
-        return key
-
-    def _until_end(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event
-
-    def _count(self, line: int, values: int, characters: int, depth: int) -> None:
-        self._values += values
-        self._characters += characters
-        self._deepest = max(self._deepest, depth)
-        if depth > MAX_DEPTH:
-            raise self._fatal(line, f"nested deeper than the limit of {MAX_DEPTH} levels")
-        if self._values > MAX_VALUES or self._characters > MAX_BYTES:
-            limit = f"{MAX_VALUES:,} values or {MAX_BYTES >> 20} MiB"
-            raise self._fatal(line, f"past the limit of {limit}, counting what aliases repeat")
-
-    def _fatal(self, line: int, message: str) -> ConfigError:
-        self._mistakes.add(line, message)
-        return self._mistakes.error()

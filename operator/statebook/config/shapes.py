@@ -48,8 +48,12 @@ def check_shape(model: type[S], value: Any, place: Place) -> Checked[S]:
     for steps, each in errors.items():
         if each["type"] != "missing" or steps not in misspelt:
             Place(place.mistakes, place.lines, place.steps + steps).report(_worded(each, schema))
+    value = copy.deepcopy(value)
+    for written in [steps[0] for steps in errors if len(steps) == 1 and steps[0] in value]:
+        if (meant := nearest(str(written), schema["required"])) and meant not in value:
+            value[meant] = value[written]
     wrong = {*errors, *(steps for steps in misspelt if steps[-1])}
-    return Checked(_salvage(model, copy.deepcopy(value)), frozenset(wrong))  # type: ignore[arg-type]
+    return Checked(_salvage(model, value), frozenset(wrong))  # type: ignore[arg-type]
 
 
 def _salvage(model: type[S], value: Any) -> S | None:

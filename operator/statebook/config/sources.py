@@ -6,6 +6,7 @@ it has none, any variable's value that names such a file or role counts.
 """
 
 import glob
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -128,7 +129,8 @@ class _Search:
                 lines = _IMPORT.findall(read_text(path))
                 self._words.update(re.findall(r"\w+", " ".join(lines)))
                 return
-            if path.suffix not in _YAML or "templates" in path.parts[-3:]:
+            below = os.path.relpath(path, scope.role or self._layout.root)
+            if path.suffix not in _YAML or "templates" in Path(below).parts:
                 self._scan_jinja(read_text(path), path.parent, scope)
                 return
             for document in read_located(Mistakes(path)):

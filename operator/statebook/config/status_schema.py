@@ -128,7 +128,7 @@ def _field(parent: Schema, name: str) -> Schema | None:
 
 def has_field(crd: Mapping[str, Any], version: str, path: tuple[str, ...]) -> bool:
     """Whether an object of this version can hold anything at `path`."""
-    found = next((v for v in crd["spec"]["versions"] if v["name"] == version), {})
+    found: Schema = next((v for v in crd["spec"]["versions"] if v["name"] == version), {})
     schema: Schema | None = _at(found, "schema", "openAPIV3Schema")
     for name in path:
         schema = None if schema is None else _field(schema, name)

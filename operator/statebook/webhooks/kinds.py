@@ -58,7 +58,8 @@ class Kind:
 
 def kinds_of(watches: Iterable[Watch], crds: Sequence[Object]) -> list[Kind]:
     by_kind = {(crd["spec"]["group"], crd["spec"]["names"]["kind"]): crd for crd in crds}
-    kinds, problems = [], []
+    kinds: list[Kind] = []
+    problems: list[str] = []
     for watch in watches:
         if crd := by_kind.get((watch.group, watch.kind)):
             kinds.append(Kind(watch, crd))

@@ -99,15 +99,16 @@ def webhook_rules(
 ) -> WebhookRules:
     """RBAC rules beyond `get` on the watched objects, which the operator has anyway."""
     rules = WebhookRules([], [])
+    if any(watch.rules.guards for watch in project.watches):
+        # Creating by an apply is authorized with the object's name; by a POST it is not.
+        verbs = ["get", "create", "patch", "delete"] if options.admission else ["delete"]
+        names = [options.configuration_name]
+        rules.cluster.append(_rule(CONFIGURATIONS.group, CONFIGURATIONS.plural, verbs, names))
     if not (kinds := kinds_of(options.served(project), crds)):
         return rules
     rules.cluster.append(_rule(CRDS.group, CRDS.plural, ["get"], [k.crd_ref.name for k in kinds]))
     if converting := [kind.crd_ref.name for kind in kinds if kind.watch.converts]:
         rules.cluster.append(_rule(CRDS.group, CRDS.plural, ["patch"], converting))
-    if options.guarded(project):
-        # Creating by an apply is authorized with the object's name; by a POST it is not.
-        verbs, names = ["get", "create", "patch", "delete"], [options.configuration_name]
-        rules.cluster.append(_rule(CONFIGURATIONS.group, CONFIGURATIONS.plural, verbs, names))
     if not options.cert_dir:
         rules.namespace.append(_rule("", "secrets", ["get", "update"], [options.secret_name]))
         rules.namespace.append(_rule("", "secrets", ["create"], []))

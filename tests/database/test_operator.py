@@ -7,6 +7,7 @@ import pytest
 from psycopg import sql
 
 from demo.tour import Tour
+from statebook.errors import StatebookError
 from statebook.testing import ApiError, condition, state
 
 pytestmark = pytest.mark.usefixtures("operator")
@@ -64,6 +65,10 @@ def log_in(postgres, name, password="first-secret"):
     return postgres.connect(dbname=name, user=name, password=password)
 
 
+def has_failed(obj):
+    return (condition(obj, "Ready") or {}).get("reason") == "Error"
+
+
 def wait_stalled(cluster, obj):
     stalled = cluster.wait_for(obj, lambda live: condition(live, "Stalled"))
     return condition(stalled, "Stalled")["message"]
@@ -95,7 +100,7 @@ def test_kubectl_wait_straight_after_an_edit_waits_for_that_edit(cluster, postgr
             sql.SQL("ALTER DATABASE {} CONNECTION LIMIT -1").format(sql.Identifier(name))
         )
         cluster.patch(database, {"spec": {"connectionLimit": 7}})
-        with pytest.raises(Exception, match="timed out waiting"):
+        with pytest.raises(StatebookError, match="timed out waiting"):
             cluster.kubectl("wait", "--for=condition=Ready", "--timeout=1s", *target)
     cluster.kubectl("wait", "--for=condition=Ready", "--timeout=60s", *target)
     assert postgres.query("SELECT datconnlimit FROM pg_database WHERE datname = %s", name) == [(7,)]
@@ -173,9 +178,7 @@ def test_a_wrong_login_is_reported_and_does_not_block_deletion(cluster, postgres
     wrong["stringData"]["password"] = "not-the-password"
     cluster.apply(wrong, namespace)
     database = apply(serverSecretRef={"name": "wrong"})
-    failed = cluster.wait_for(
-        database, lambda live: state(live) and "failed" in str(live["status"])
-    )
+    failed = cluster.wait_for(database, has_failed)
     assert "password authentication failed" in condition(failed, "Ready")["message"]
     assert condition(failed, "Stalled") is None
     cluster.delete(database)

@@ -123,3 +123,25 @@ def test_the_plugin_imports_nothing_heavy():
     code = "import sys, statebook.testing.plugin; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"yaml", "urllib3", "cryptography", "kubernetes", "ansible"} & set(loaded)
+
+
+def test_a_failed_wait_shows_the_playbook_and_the_operator_ends_with_the_test(
+    cluster, start_operator, request, tmp_path, probe, namespace
+):
+    (tmp_path / "watches.yaml").write_text(
+        "- {group: a.kit.test, version: v1, kind: Probe, states: {Initial: fail.yml}}"
+    )
+    (tmp_path / "fail.yml").write_text(
+        "- {hosts: localhost, gather_facts: false, tasks: [{name: Jam, fail: {msg: jammed}}]}"
+    )
+
+    def has_ended():
+        assert operator.exit_status is not None
+        assert operator not in cluster.operators
+        assert "jammed" in operator.output
+
+    request.node.addfinalizer(has_ended)  # added first, so it runs last
+    operator = start_operator(tmp_path / "watches.yaml", "--namespace", namespace)
+    cluster.wait_for(probe, lambda live: "jammed" in str(live["status"]))
+    with pytest.raises(AssertionError, match=r"(?s)False Error.*The operator for.*TASK \[Jam"):
+        cluster.wait_ready(probe, timeout=0)

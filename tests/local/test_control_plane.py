@@ -50,6 +50,14 @@ def test_an_annotation_keeps_a_pod_unready_until_it_is_removed(cluster, namespac
     cluster.wait_gone(pod)
 
 
+def test_a_watch_without_a_resource_version_works_on_a_quiet_kind(cluster, namespace):
+    cluster.apply(named("Secret", "quiet"), namespace)
+    cluster.apply(named("ConfigMap", "later"), namespace)
+    events = cluster.control_plane.api.watch(f"/api/v1/namespaces/{namespace}/secrets", {})
+    event, secret = next(events)
+    assert (event, secret["metadata"]["name"]) == ("ADDED", "quiet")
+
+
 def test_a_child_is_collected_with_its_owner(cluster, namespace):
     owner = cluster.apply(named("ConfigMap", "owner"), namespace)
     child = named("ConfigMap", "child")

@@ -107,6 +107,9 @@ class ControlPlane:
             f"--initial-cluster=default={ETCD_PEERS}",
             "--enable-grpc-gateway=false",
             "--unsafe-no-fsync",
+            # A watch that names no resourceVersion waits 3 s for the API server's cache to catch
+            # up, then fails. This etcd cannot be asked for its progress, so it has to offer it.
+            "--experimental-watch-progress-notify-interval=1s",
         )
         self._etcd.wait_until((self._sandbox.folder / ETCD_CLIENTS.removeprefix("unix://")).exists)
 

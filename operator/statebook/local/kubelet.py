@@ -8,6 +8,7 @@ from statebook.local.api import Api, ApiError, Object
 
 READY_ANNOTATION = "statebook.dev/pod-ready"
 """A pod is running but not Ready for as long as this is "false"."""
+WATCH = {"resourceVersion": 0, "timeoutSeconds": 30}
 
 
 class Kubelet(threading.Thread):
@@ -24,7 +25,7 @@ class Kubelet(threading.Thread):
         while not self._stopping.is_set():
             # A new watch begins with every pod, which also retries whatever failed.
             with contextlib.suppress(ApiError):
-                for event, pod in self._api.watch("/api/v1/pods", {"timeoutSeconds": 30}):
+                for event, pod in self._api.watch("/api/v1/pods", WATCH):
                     if event != "DELETED":
                         with contextlib.suppress(ApiError):
                             self._tend(pod)

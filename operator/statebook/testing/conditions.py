@@ -36,7 +36,7 @@ def describe(obj: Object | None) -> str:
         f" (generation {each.get('observedGeneration')}) {each.get('message', '')}".rstrip()
         for each in conditions(obj)
     ]
-    return "\n".join(lines if conditions(obj) else [*lines, "  no conditions"])
+    return "\n".join(lines if conditions(obj) else [*lines, f"  status {obj.get('status')}"])
 
 
 def label(obj: Object) -> str:

@@ -105,6 +105,7 @@ class Launcher:
                 *(sys.executable, "-BPu", "-m", "statebook.execution.launcher"),
                 *(self._kind, str(theirs.fileno()), self._runs),
                 cwd=self._root,
+                env=os.environ,
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],

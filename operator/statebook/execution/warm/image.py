@@ -16,7 +16,7 @@ import ansible_runner.runner
 from statebook.execution import playbook
 from statebook.execution.job import Job
 from statebook.execution.settings import read_settings
-from statebook.execution.warm import interpreter
+from statebook.execution.warm import interpreter, kubernetes_client
 from statebook.execution.warm.module_code import preload
 from statebook.execution.warm.survey import Survey
 
@@ -37,14 +37,12 @@ class Image:
     def __init__(self, folder: Path) -> None:
         """Loads Ansible into this process, or raises if this version cannot be forked."""
         self._environment = dict(os.environ)
+        self._settings = read_settings()
+        (folder / "tmp").mkdir(parents=True, exist_ok=True)
+        playbook.set_environment(self._settings.environment(self._environment, folder))
         with interpreter.noting_environment_reads():
-            self._settings = read_settings()
-            (folder / "tmp").mkdir(parents=True, exist_ok=True)
-            playbook.set_environment(self._settings.environment(self._environment, folder))
-            try:
-                searched = _load()
-            finally:
-                playbook.set_environment(self._environment)
+            searched = _load()
+        playbook.set_environment(self._environment)
         if threading.active_count() > 1:
             raise RuntimeError("a plugin or library starts a thread on import, which a fork loses")
         editable = filter(_is_editable, {*searched, *_loaded_files()})
@@ -68,7 +66,7 @@ def _load() -> list[Path]:
     from statebook.execution.warm import internals
 
     internals.check_names()
-    from statebook.execution.warm.internals import modules, plugins
+    from statebook.execution.warm.internals import modules, plugins, shortcuts
 
     plugins.start()
     survey = Survey()
@@ -89,6 +87,8 @@ def _load() -> list[Path]:
             if module.name == "ansible.modules.ping":
                 internals.check_answer(*modules.prepare(module, {}, {}).run(b"."))
     modules.install()
+    shortcuts.take(survey.templates, survey.conditions)
+    kubernetes_client.tune()
     plugins.finish()
     return list(plugins.searched_paths())
 

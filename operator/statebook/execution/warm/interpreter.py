@@ -13,6 +13,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from statebook.execution import processes
@@ -97,7 +98,7 @@ def call(
         logging.root.handlers.clear()
         logging.root.setLevel(logging.WARNING)
         os.chdir(cwd)
-        os.environ.update({"PWD": os.fsdecode(os.getcwdb()), **environment})
+        os.environ.update({"PWD": str(Path.cwd()), **environment})
         read_environment_again()
         status = as_program(main)
         vars(sys.modules["__main__"]).clear()  # closes the files that a script left open

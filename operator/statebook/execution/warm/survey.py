@@ -14,6 +14,7 @@ MAX_FILE_SIZE = 256 * 1024
 
 _SKIPPED = {"ansible_collections", "molecule", "node_modules", "tests", "crds", "__pycache__"}
 _TASK_LISTS = ("tasks", "pre_tasks", "post_tasks", "handlers", "block", "rescue", "always")
+_CONDITIONS = ("when", "changed_when", "failed_when", "until", "that")
 _NAME = r"([a-z_]\w*(?:\.\w+)*)"
 _USES = {
     "filter": re.compile(r"\|\s*(\w+\.\w+\.\w+)"),
@@ -30,6 +31,8 @@ class Survey:
     plugins: set[tuple[str, str]] = field(default_factory=set)
     """Each as its type and name."""
     collection_roles: set[str] = field(default_factory=set)
+    templates: set[str] = field(default_factory=set)
+    conditions: set[str] = field(default_factory=set)
     own_modules: set[Path] = field(default_factory=set)
 
     def read(self, folder: Path) -> None:
@@ -48,7 +51,21 @@ class Survey:
             self.plugins.update((kind, name) for name in pattern.findall(text))
         self.collection_roles.update(_COLLECTION_ROLE.findall(text))
         if is_yaml:
-            self._read_tasks(yaml.load(text, _Loader), set())
+            document = yaml.load(text, _Loader)
+            self._read_tasks(document, set())
+            self._read_strings(document, "", set())
+
+    def _read_strings(self, value: object, key: str, seen: set[int]) -> None:
+        if isinstance(value, str):
+            if "{{" in value or "{%" in value:
+                self.templates.add(value)
+            elif key in _CONDITIONS:
+                self.conditions.add(value.strip())
+        elif isinstance(value, dict | list) and id(value) not in seen:
+            seen.add(id(value))
+            pairs = value.items() if isinstance(value, dict) else ((key, item) for item in value)
+            for name, item in pairs:
+                self._read_strings(item, name, seen)
 
     def _read_tasks(self, tasks: object, seen: set[int]) -> None:
         if not isinstance(tasks, list) or id(tasks) in seen:

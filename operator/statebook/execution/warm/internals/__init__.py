@@ -28,8 +28,6 @@ _NEEDED = {
     "ansible.plugins.connection.local:Connection.exec_command": "cmd in_data sudoable",
     "ansible.plugins.loader:PluginLoader._load_module_source": "path",
     "ansible.plugins.loader:module_utils_loader._get_paths": "subdirs",
-    "ansible.plugins.strategy:StrategyBase.__init__": "tqm",
-    "ansible.plugins.strategy:time": "",
     "ansible_runner.runner:run_subprocess": "",
 }
 """What is relied on, and the parameters by which each is called."""

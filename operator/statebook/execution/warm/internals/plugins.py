@@ -4,35 +4,41 @@ import multiprocessing
 import os
 import sys
 import tempfile
-import threading
-import time
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from multiprocessing.connection import wait
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from ansible import cli, constants
 from ansible.cli.playbook import PlaybookCLI
-from ansible.plugins import loader, strategy
+from ansible.plugins import loader
 
 _ALWAYS = {
     "action": ("normal", "include_vars"),
     "cache": ("memory",),
     "connection": ("local",),
-    "inventory": ("host_list", "script", "auto", "yaml", "ini"),
+    "inventory": ("host_list", "script", "auto", "yaml", "ini", "toml"),
     "shell": ("sh",),
     "strategy": ("linear",),
     "vars": ("host_group_vars",),
 }
+_IMPORTED_LATE = (
+    "ansible.module_utils._internal._json._profiles._module_legacy_m2c",
+    "ansible.playbook.handler_task_include",
+    "ansible_collections.ansible.builtin.plugins.filter",
+    "ansible_collections.ansible.builtin.plugins.test",
+    "multiprocessing.popen_fork",
+    "multiprocessing.synchronize",
+)
 _LISTED_BY_EVERY_RUN = ("become", "callback", "connection", "filter", "shell", "test")
 
 
 def start() -> None:
     loader.init_plugin_loader([])
     cli.init_plugin_loader = lambda *_: None
+    for name in _IMPORTED_LATE:
+        with suppress(ImportError):
+            __import__(name)
     for kind in _LISTED_BY_EVERY_RUN:
         list(_loader(kind).all(class_only=True))
     load((kind, name) for kind, names in _ALWAYS.items() for name in names)
@@ -74,7 +80,6 @@ def searched_paths() -> Iterator[Path]:
 
 def finish() -> None:
     _let_own_plugins_shadow()
-    _wake_on_results()
     # Ansible shows each warning once, and what loading has warned of was shown to nobody.
     for seen in (cli.display._warns, cli.display._deprecations, cli.display._errors):
         seen.clear()
@@ -113,35 +118,3 @@ def _let_own_plugins_shadow() -> None:
         add_directory(self, directory, with_subdir)
 
     loader.PluginLoader.add_directory = adding
-
-
-def _wake_on_results() -> None:
-    """The strategy polls for a result every millisecond, and for a free worker ten times as often.
-
-    Both loops stay as they are, but each sleep now lasts until there is something to find.
-    """
-    arrived = threading.Event()
-    workers: list[Any] = []
-
-    class Results(deque[object]):
-        def append(self, result: object) -> None:
-            super().append(result)
-            arrived.set()
-
-    initialize = strategy.StrategyBase.__init__
-
-    def initializing(self: Any, tqm: Any) -> None:
-        nonlocal workers
-        initialize(self, tqm)
-        self._results, workers = Results(self._results), self._workers
-
-    def sleep(seconds: float) -> None:
-        if seconds == constants.DEFAULT_INTERNAL_POLL_INTERVAL:
-            arrived.wait(0.1)
-            arrived.clear()
-        else:
-            wait([worker.sentinel for worker in workers if worker], 0.01)
-            time.sleep(seconds)
-
-    strategy.StrategyBase.__init__ = initializing
-    strategy.time = SimpleNamespace(**{**vars(time), "sleep": sleep})

@@ -26,4 +26,4 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/ansible-lint --offline
+	ANSIBLE_COLLECTIONS_PATH=operator/statebook/collections $(BIN)/ansible-lint --offline

@@ -43,8 +43,8 @@ def read_facts(raw: Mapping[str, Any], mask: Callable[[str], str] = str) -> Fact
     values, problems = {}, []
     for name, value in raw.items():
         if name not in FACT_NAMES:
-            near = get_close_matches(name, FACT_NAMES, n=1, cutoff=0.75)
-            hint = f'did you mean "{near[0]}"?' if near else f"the prefix {PREFIX} is reserved"
+            near = get_close_matches(name.removeprefix(PREFIX), _READERS, n=1)
+            hint = f'did you mean "{PREFIX}{near[0]}"?' if near else f"{PREFIX} is reserved"
             problems.append(f'unknown fact "{name}"; {hint}')
         elif value is not None:
             key = name.removeprefix(PREFIX)

@@ -1,0 +1,123 @@
+"""The pure lifecycle on a plain dict, in virtual time."""
+
+from copy import deepcopy
+from dataclasses import replace
+
+from statebook.lifecycle.conclude import Outcome, conclude
+from statebook.lifecycle.decide import decide, wants_finalizer
+from statebook.lifecycle.decisions import Hold, Release, Start
+from statebook.lifecycle.facts import Facts, read_facts
+from statebook.lifecycle.identity import id_annotations, with_id
+from statebook.lifecycle.intent import playbook_input
+from statebook.lifecycle.machine import DELETED, LIFECYCLE
+from statebook.lifecycle.observation import Surroundings, observe
+from statebook.lifecycle.rules import Rules
+from statebook.lifecycle.status import render
+from statebook.testing.invariants import check_conditions
+
+EVERY_STATE = frozenset(LIFECYCLE.states) - {DELETED}
+NO_FACTS = Facts()
+
+
+class Conflict(Exception):
+    pass
+
+
+class World:
+    def __init__(self, rules=None, annotations=()):
+        self.rules = rules or Rules(EVERY_STATE)
+        metadata = {"name": "one", "namespace": "a", "generation": 1, "finalizers": []}
+        metadata["annotations"] = dict(annotations)
+        self.obj = {"kind": "Thing", "metadata": metadata, "spec": {"size": 1}}
+        self.around, self.now, self.before = Surroundings(), 1000.0, None
+        self.on_write, self.preconditions = lambda: None, True
+
+    @property
+    def seen(self):
+        return observe(self.rules, deepcopy(self.obj), self.around)
+
+    @property
+    def record(self):
+        return self.seen.record
+
+    def condition(self, name):
+        return next((c for c in self.obj["status"]["conditions"] if c["type"] == name), None)
+
+    @property
+    def ready(self):
+        return "status" in self.obj and self.condition("Ready")["status"] == "True"
+
+    def edit(self, **spec):
+        self.obj["spec"] |= spec
+        self.obj["metadata"]["generation"] += 1
+
+    def annotate(self, name, value):
+        self.obj["metadata"]["annotations"][f"statebook.dev/{name}"] = value
+
+    def surround(self, **changes):
+        self.around = replace(self.around, **changes)
+
+    def delete(self):
+        self.obj["metadata"]["deletionTimestamp"] = "now"
+        self.edit()
+
+    def step(self, seen=None):
+        """Decide and write. After a Start, the run is in progress until `end`."""
+        seen = seen or self.seen
+        decision = decide(self.rules, seen, self.now, f"run{self.now}")
+        if seen.object != self.obj and self.preconditions:
+            raise Conflict
+        if isinstance(decision, Hold | Start):
+            self.mark(wants_finalizer(self.rules, seen, decision))
+            self.write(decision if isinstance(decision, Hold) else Hold(decision.record))
+            self.before = self.seen
+        elif isinstance(decision, Release):
+            self.write(Hold(decision.record))
+            self.obj["metadata"]["finalizers"] = []
+        return decision
+
+    def start(self):
+        """Let time pass until a run starts, and return its input."""
+        while not isinstance(decision := self.step(), Start):
+            assert decision.until is not None, decision
+            self.now = max(self.now, decision.until) + 0.001
+        return playbook_input(self.before, {})
+
+    def end(self, failure=None, interrupted=False, children=(), jitter=0.0, **facts):
+        read = read_facts({f"statebook_{name}": value for name, value in facts.items()})
+        outcome = Outcome(read, failure, interrupted, children)
+        after = replace(self.seen, around=replace(self.before.around, drifts=()))
+        conclusion = conclude(self.rules, self.before, after, outcome, self.now, jitter)
+        checksums = read.checksums if conclusion.succeeded else None
+        self.write(Hold(conclusion.record), Facts(checksums=checksums))
+        return conclusion.record
+
+    def run(self, **outcome):
+        given = self.start()
+        self.end(**outcome)
+        return given
+
+    def settle(self):
+        trail = []
+        while not self.ready or self.record.next_run or isinstance(self.peek(), Start):
+            trail.append(self.run()["state"])
+        return trail
+
+    def peek(self):
+        return decide(self.rules, self.seen, self.now, "")
+
+    def save_id(self, external_id):
+        self.write(Hold(with_id(self.seen, external_id)))
+
+    def mark(self, finalizer=False):
+        metadata = self.obj["metadata"]
+        if finalizer:
+            metadata["finalizers"] = [self.rules.names.finalizer]
+        metadata["annotations"] |= id_annotations(self.rules, self.seen)
+
+    def write(self, hold, facts=NO_FACTS):
+        status = render(self.rules, self.seen, hold, self.now, facts)
+        self.obj["status"] = {k: v for k, v in status.fields.items() if v is not None}
+        self.obj["status"]["conditions"] = [c for c in status.conditions.values() if c]
+        check_conditions(self.obj)
+        self.on_write()

@@ -43,7 +43,7 @@ class Scenario:
         self.imported |= world.record.state == "Imported"
         if world.ready and not self.vanished:
             claimed = self.specs[world.condition("Ready")["observedGeneration"]]
-            assert self.upstream[world.record.external_id][0] == claimed
+            assert self.upstream.get(world.record.external_id, [None])[0] == claimed
         self.versions.append(world.seen)
         if self.disturbed and self.chance(0.04):
             raise Crash

@@ -66,10 +66,51 @@ class Watch:
 
 
 @dataclass(frozen=True)
+class Finalizer:
+    name: str
+    playbook: Playbook
+    vars: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SdkWatch:
+    """An entry in Operator SDK's style: one playbook or role, and no states."""
+
+    group: str
+    version: str
+    kind: str
+    playbook: Playbook
+    finalizer: Finalizer | None = None
+    vars: Mapping[str, Any] = field(default_factory=dict)
+    selector: str = ""
+    watch_children: bool = True
+    permissions: tuple[Mapping[str, Any], ...] = ()
+    period: float | None = None
+    """None leaves it to --reconcile-period, and zero means never."""
+    manage_status: bool = True
+    watch_cluster_scoped: bool = False
+    watch_annotations: bool = False
+    snake_case: bool = True
+    templates_spec: bool = False
+    """Jinja in an object's spec is evaluated, because the entry says `markUnsafe: false`."""
+    blacklist: frozenset[tuple[str, str]] = frozenset()
+    """The apiVersion and kind of children that are not watched."""
+    written: frozenset[str] = frozenset()
+    """The keys that the entry spells out."""
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+
+@dataclass(frozen=True)
 class Project:
     watches_file: Path
     """Absolute."""
     watches: tuple[Watch, ...]
+    """The entries with `states`."""
+    sdk_watches: tuple[SdkWatch, ...] = ()
+    """The entries with `playbook` or `role`."""
 
     @property
     def root(self) -> Path:
@@ -78,5 +119,5 @@ class Project:
     @property
     def name(self) -> str:
         """The operator's name unless it is given one: that of its first kind."""
-        first = self.watches[0]
+        first = self.watches[0] if self.watches else self.sdk_watches[0]
         return f"{first.kind.lower()}.{first.group}"[:63].rstrip(".-")

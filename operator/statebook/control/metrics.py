@@ -21,6 +21,7 @@ STEP_ERRORS = Counter(
     "statebook_reconcile_errors_total", "Reconcile steps that failed outside a playbook.", ["kind"]
 )
 LEADER = Gauge("statebook_leader", "1 while this replica is at work, 0 while it stands by.")
+SHARDS = Gauge("statebook_shards", "How many replicas should be at work.")
 
 
 def priority(urgent: bool) -> str:

@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import aiohttp
@@ -23,8 +24,31 @@ from statebook.kube.resources import Ref, Resource
 
 log = logging.getLogger(__name__)
 
-_RESTART_AFTER = WATCH_PATIENCE + 20
+_RESTART_AFTER = 1.5 * WATCH_PATIENCE
 _STUCK_AFTER = 3 * _RESTART_AFTER
+
+
+@dataclass
+class _Pulse:
+    """The signs of life of one collection's watch. Its thread is kopf's."""
+
+    resource: Resource
+    watched_at: float = field(default_factory=time.monotonic)
+    active_at: float = field(default_factory=time.monotonic)
+    """Like `watched_at`, but a listing or a fresh start counts too."""
+    open_since: float | None = None
+    hangs: int = 0
+
+    def opened(self) -> None:
+        """An outage can explain one hang. After more, only a watch that ends in time counts."""
+        self.hangs += self.open_since is not None and _ago(self.open_since) > WATCH_SECONDS
+        self.open_since = time.monotonic()
+        if self.hangs < 2:
+            self.watched_at = self.active_at = self.open_since
+
+    def ended(self) -> None:
+        self.open_since, self.hangs = None, 0
+        self.watched_at = self.active_at = time.monotonic()
 
 
 class Shell:
@@ -35,29 +59,24 @@ class Shell:
         namespaces: Sequence[str],
         on_event: Callable[[Ref, bool], None],
         on_listing: Callable[[Resource], None],
+        on_deleted: Callable[[Ref], None] = lambda _: None,
     ) -> None:
         """The callbacks are called on the loop that this is made on."""
-        self._credentials, self._reconcilers, self._namespaces = (
-            credentials,
-            reconcilers,
-            namespaces,
-        )
-        self._on_event, self._on_listing = on_event, on_listing
+        self._credentials, self._reconcilers = credentials, reconcilers
+        self._namespaces, self._on_event, self._on_listing = namespaces, on_event, on_listing
+        self._on_deleted = on_deleted
         self._home, self._server = asyncio.get_running_loop(), credentials.server
-        self._paths = {
-            resource.path(namespace): resource
+        self._pulses = {
+            resource.path(namespace): _Pulse(resource)
             for resource, reconciler in reconcilers.items()
             for namespace in (reconciler.served.namespaced and namespaces) or [""]
         }
-        now = time.monotonic()
-        self._watched_at = dict.fromkeys(self._paths, now)
-        self._active_at = dict.fromkeys(self._paths, now)
-        self._unlisted = set(self._paths)
+        self._unlisted = set(self._pulses)
         self.listed = asyncio.Event()
 
     def stuck(self) -> list[str]:
         """The collections whose watch has not been up for minutes."""
-        return [path for path, at in self._watched_at.items() if _ago(at) > _STUCK_AFTER]
+        return [path for path, each in self._pulses.items() if _ago(each.watched_at) > _STUCK_AFTER]
 
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
@@ -76,7 +95,8 @@ class Shell:
     async def _keep_running(self, stop: asyncio.Event) -> None:
         while not stop.is_set():
             end = asyncio.Event()
-            self._active_at = dict.fromkeys(self._paths, time.monotonic())
+            for pulse in self._pulses.values():
+                pulse.active_at = time.monotonic()
             watchdog = asyncio.create_task(self._watchdog(stop, end))
             await asyncio.sleep(0)
             try:
@@ -88,9 +108,12 @@ class Shell:
                 await asyncio.wait_for(stop.wait(), 1)
 
     async def _watchdog(self, stop: asyncio.Event, end: asyncio.Event) -> None:
-        while not stop.is_set() and _ago(min(self._active_at.values())) < _RESTART_AFTER:
+        pulses = self._pulses.values()
+        while not stop.is_set() and all(_ago(each.active_at) < _RESTART_AFTER for each in pulses):
             with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), 5)
+                await asyncio.wait_for(stop.wait(), _RESTART_AFTER / 12)
+        if not stop.is_set():
+            log.warning("A watch has been down for %.0fs. Listing again.", _RESTART_AFTER)
         end.set()
 
     async def _run_kopf(self, end: asyncio.Event) -> None:
@@ -124,9 +147,11 @@ class Shell:
     def _handler(self, resource: Resource) -> Callable[..., Any]:
         async def on_event(event: Mapping[str, Any], **_: Any) -> None:
             obj = event["object"]
-            urgent = self._reconcilers[resource].urgency(obj)
+            ref, urgent = Ref.of(resource, obj), self._reconcilers[resource].urgency(obj)
             if urgent is not None or event["type"] == "DELETED":
-                self._home.call_soon_threadsafe(self._on_event, Ref.of(resource, obj), bool(urgent))
+                self._home.call_soon_threadsafe(self._on_event, ref, bool(urgent))
+            if event["type"] == "DELETED":
+                self._home.call_soon_threadsafe(self._on_deleted, ref)
 
         return on_event
 
@@ -136,15 +161,18 @@ class Shell:
         """kopf tells nobody when it lists or watches, but its requests show it."""
         response = await send(request)
         path = str(request.url.with_query(None)).removeprefix(self._server)
-        if path in self._paths and response.status == 200:
-            self._active_at[path] = time.monotonic()
-            if "watch" in request.url.query:
-                self._watched_at[path] = time.monotonic()
-                self._unlisted.discard(path)
-                if not self._unlisted:
-                    self._home.call_soon_threadsafe(self.listed.set)
-            elif "continue" not in request.url.query:
-                self._home.call_soon_threadsafe(self._on_listing, self._paths[path])
+        if (pulse := self._pulses.get(path)) is None or response.status != 200:
+            return response
+        if "watch" in request.url.query:
+            pulse.opened()
+            response.content.on_eof(pulse.ended)
+            self._unlisted.discard(path)
+            if not self._unlisted:
+                self._home.call_soon_threadsafe(self.listed.set)
+        else:
+            pulse.active_at = time.monotonic()
+            if "continue" not in request.url.query:
+                self._home.call_soon_threadsafe(self._on_listing, pulse.resource)
         return response
 
 

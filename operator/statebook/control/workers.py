@@ -32,10 +32,14 @@ class Workers:
         self._steps: dict[asyncio.Task[None], float] = {}
         self._errors: dict[Ref, int] = {}
         self._known: set[Ref] = set()
+        self._working_since: float | None = None
         metrics.RUN_SLOTS.set(slots)
+        for reconciler in reconcilers.values():  # a rate misses the first error of a new series
+            metrics.STEP_ERRORS.labels(reconciler.served.kind)
 
     async def work(self) -> None:
         """Start steps until cancelled. Those under way go on until `finish`."""
+        self._working_since = time.monotonic()
         while True:
             await self._slots.acquire()
             try:
@@ -59,6 +63,20 @@ class Workers:
                 step.cancel()
             await asyncio.gather(*self._steps, return_exceptions=True)
 
+    def stand_by(self) -> None:
+        """Leave the counting and following of objects to the next leader. No step may be left."""
+        self._working_since = None
+        self._errors.clear()
+        while self._known:
+            ref = self._known.pop()
+            self._reconcilers[ref.resource].forget(ref)
+            self._queue.add(ref)
+
+    def deleted(self, ref: Ref) -> None:
+        """A standby takes no turns, so its queue would keep the name of every object ever made."""
+        if self._working_since is None:
+            self._queue.discard(ref)
+
     def stuck(self) -> bool:
         return any(limit < time.monotonic() for limit in self._steps.values())
 
@@ -69,7 +87,9 @@ class Workers:
                 self._queue.add(ref)
 
     async def _take_turn(self, turn: Turn[Ref]) -> None:
-        metrics.QUEUE_WAIT.labels(metrics.priority(turn.urgent)).observe(turn.waited)
+        # Time spent standing by says nothing of the load.
+        waited = min(turn.waited, time.monotonic() - (self._working_since or 0))
+        metrics.QUEUE_WAIT.labels(metrics.priority(turn.urgent)).observe(waited)
         again: Again | None = Again(0, same_change=True)
         try:
             again = await self._step(turn.key)

@@ -37,7 +37,7 @@ SHARDS = "statebook.dev/shards"
 class Lease:
     def __init__(self, api: Api, namespace: str, election: str, shard: int, shards: int) -> None:
         name = election if shards == 1 else f"{election}-{shard}-of-{shards}"
-        self.ref = Ref(LEASES, namespace, name)
+        self.ref, self.shards = Ref(LEASES, namespace, name), shards
         self._api, self._labels = api, {ELECTION: election, SHARDS: str(shards)}
         self._identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
         self._sightings: dict[str, tuple[object, float]] = {}
@@ -51,7 +51,7 @@ class Lease:
                 async with asyncio.timeout(RENEW_WITHIN / 2):
                     obstacle, wait = await self._try_to_acquire()
             except (ApiError, TimeoutError) as error:
-                obstacle, wait = str(error) or "the API server does not answer", RETRY_EVERY
+                obstacle, wait = _cause(error), RETRY_EVERY
             if obstacle is None:
                 return
             if obstacle != told:
@@ -70,7 +70,7 @@ class Lease:
                             if not await self._renew():
                                 return
                     except (ApiError, TimeoutError) as error:
-                        log.warning("Cannot renew the Lease %s: %s", self.ref, error or "timeout")
+                        log.warning("Cannot renew the Lease %s: %s", self.ref, _cause(error))
                     deadline.reschedule(self._renewed_at + RENEW_WITHIN)
 
     async def release(self) -> None:
@@ -138,6 +138,10 @@ class Lease:
             body = {"metadata": {**lease["metadata"], "labels": labels}, "spec": spec}
             self._held = await self._api.replace(self.ref, body)
         self._renewed_at = sent_at
+
+
+def _cause(error: Exception) -> str:
+    return str(error) or "the API server does not answer"
 
 
 def _holder(lease: Object) -> str:

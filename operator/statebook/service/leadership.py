@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 async def serve(workers: Workers, lease: Lease | None, stop: asyncio.Event, grace: float) -> None:
     """Returns after `stop`, with no run left and the Lease released."""
+    metrics.SHARDS.set(lease.shards if lease else 1)
     if lease is None:
         return await _work(workers, stop, grace)
     try:
@@ -37,6 +38,7 @@ async def _work(workers: Workers, stop: asyncio.Event, grace: float) -> None:
         await workers.finish(grace)
     finally:
         await workers.finish(0)
+        workers.stand_by()
         metrics.LEADER.set(0)
 
 

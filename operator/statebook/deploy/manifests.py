@@ -1,0 +1,31 @@
+"""A whole installation, in an order in which it can be applied."""
+
+from statebook.config.crds import completed_crds
+from statebook.config.watch import Project
+from statebook.deploy.installation import Installation
+from statebook.deploy.rbac import access
+from statebook.deploy.workload import workload
+from statebook.kube.resources import Object
+from statebook.webhooks.manifests import conversion_settings, webhook_configuration
+
+
+def build_manifests(project: Project, install: Installation) -> list[Object]:
+    """Webhooks come without a `caBundle`: the operator adds it, and a later apply keeps it."""
+    crds, webhooks = completed_crds(project), install.webhooks
+    converting = {(watch.group, watch.kind) for watch in project.watches if watch.converts}
+    for spec in (crd["spec"] for crd in crds):
+        if (spec["group"], spec["names"]["kind"]) in converting:
+            spec["conversion"] = conversion_settings(webhooks)
+    objects = [_namespace(install)] if install.makes_namespace else []
+    objects += [*crds, *access(project, crds, install)]
+    objects += workload(install, webhooks.service if webhooks.served(project) else None)
+    if guards := webhook_configuration(project, crds, webhooks):
+        guards["metadata"]["labels"] = install.labels
+        objects.append(guards)
+    return objects
+
+
+def _namespace(install: Installation) -> Object:
+    namespace = install.object("v1", "Namespace", install.namespace, None)
+    namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = "restricted"
+    return namespace

@@ -1,0 +1,32 @@
+"""Which resources lie outside every namespace, where a Role grants nothing."""
+
+from collections.abc import Iterable
+
+from statebook.kube.resources import Object
+
+_BUILT_IN = {
+    "": "componentstatuses groups namespaces nodes persistentvolumes users",
+    "admissionregistration.k8s.io": "mutatingadmissionpolicies mutatingadmissionpolicybindings "
+    "mutatingwebhookconfigurations validatingadmissionpolicies validatingadmissionpolicybindings "
+    "validatingwebhookconfigurations",
+    "apiextensions.k8s.io": "customresourcedefinitions",
+    "apiregistration.k8s.io": "apiservices",
+    "authentication.k8s.io": "selfsubjectreviews tokenreviews uids userextras",
+    "authorization.k8s.io": "selfsubjectaccessreviews selfsubjectrulesreviews subjectaccessreviews",
+    "certificates.k8s.io": "certificatesigningrequests clustertrustbundles signers",
+    "flowcontrol.apiserver.k8s.io": "flowschemas prioritylevelconfigurations",
+    "networking.k8s.io": "ingressclasses ipaddresses servicecidrs",
+    "node.k8s.io": "runtimeclasses",
+    "rbac.authorization.k8s.io": "clusterrolebindings clusterroles",
+    "resource.k8s.io": "deviceclasses resourceslices",
+    "scheduling.k8s.io": "priorityclasses",
+    "storage.k8s.io": "csidrivers csinodes storageclasses volumeattachments "
+    "volumeattributesclasses",
+}
+
+
+def cluster_scoped(crds: Iterable[Object]) -> set[tuple[str, str]]:
+    """Groups and plurals: those of Kubernetes, and those of the project's own CRDs."""
+    specs = (crd["spec"] for crd in crds if crd["spec"].get("scope") == "Cluster")
+    built_in = {(group, plural) for group, names in _BUILT_IN.items() for plural in names.split()}
+    return built_in | {(spec["group"], spec["names"]["plural"]) for spec in specs}

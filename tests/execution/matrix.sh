@@ -11,9 +11,10 @@ check() {
     shift 3
     environment=.venv-matrix-$name
     "$uv" venv --quiet --allow-existing --python "$python" "$environment" &&
-        "$uv" pip install --quiet --compile-bytecode --python "$environment" \
+        "$uv" pip install --quiet --python "$environment" \
             --upgrade-package ansible-core --upgrade-package ansible \
             --editable '.[local]' pytest pytest-asyncio "$core" &&
+        "$environment/bin/python" -m compileall -qq -x 'ansible_collections|ansible_test|/aio/|/models/' "$environment/lib" &&
         "$environment/bin/python" -c 'from ansible import release; print("ansible-core", release.__version__)' &&
         "$environment/bin/python" -m pytest --quiet "$@"
 }

@@ -175,11 +175,12 @@ async def test_a_failed_save_ends_the_run_and_cannot_be_rescued(site):
         ("- include_tasks: absent.yml", "localhost", "absent.yml"),
         ("- debug: {msg: '{{ absent }}'}", "localhost", "'absent' is undefined"),
         ("- {fail: {msg: private}, no_log: true}", "localhost", "hidden by no_log"),
+        ("- {fail: {}, loop: [private], no_log: true}", "localhost", "an item: the cause is hid"),
         ("- shell: echo why >&2; exit 3", "localhost", ": why"),
         (
             "- {fail: {msg: 'bad {{ item }}'}, loop: [1, 2, 3], when: item > 1}",
             "localhost",
-            "(playbooks/test.yml:4) failed: item 2 of 3 (and 1 more): bad 2",
+            '(playbooks/test.yml:4) failed: item "2" (and 1 more): bad 2',
         ),
         (
             "- {ping: {}, vars: {ansible_connection: broken}}",

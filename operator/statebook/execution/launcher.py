@@ -12,7 +12,7 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -40,7 +40,8 @@ def main() -> None:
             return
         play, is_stale = image.play, image.is_stale
     if not again:
-        operator.sendall(READY)
+        with suppress(ConnectionError):  # the operator is gone, and serving will clean up
+            operator.sendall(READY)
     _serve(operator, runs, play, is_stale)
 
 

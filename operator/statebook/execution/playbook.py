@@ -19,7 +19,19 @@ ANSIBLE_PLAYBOOK = (sys.executable, "-P", "-m", "ansible.cli.playbook")
 _BESIDE_A_PLAYBOOK = ("library", "module_utils", "_plugins", "vars", "files", "templates")
 """The endings of the folders that Ansible looks for next to a playbook."""
 
-_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+_Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+class _UnsafeDumper(_Dumper):  # type: ignore[misc]
+    """Tags every mapping and list as text that Ansible must never evaluate.
+
+    A tag on a string would turn "123" into 123. With one tag on the whole document, ansible-core
+    2.18 reads whatever is nested in it as empty.
+    """
+
+
+_UnsafeDumper.add_representer(dict, lambda out, value: out.represent_mapping("!unsafe", value))
+_UnsafeDumper.add_representer(list, lambda out, value: out.represent_sequence("!unsafe", value))
 
 
 def play(job: Job, folder: Path, settings: Settings | None = None) -> int:
@@ -82,8 +94,7 @@ def _lay_out(job: Job, folder: Path, settings: Settings) -> list[str]:
     if job.kubeconfig is not None:
         write("kubeconfig", json.dumps(job.kubeconfig))
     if job.inputs:
-        # One tag on the whole document. Tags on single strings would turn "123" into 123.
-        arguments += ["-e", "@" + write("inputs.yml", "--- !unsafe\n" + _yaml(job.inputs))]
+        arguments += ["-e", "@" + write("inputs.yml", _yaml(job.inputs, _UnsafeDumper))]
     if job.vars:
         arguments += ["-e", "@" + write("vars.yml", _yaml(job.vars))]
     names_inventory = any(word.startswith(("-i", "--inventory")) for word in job.arguments)
@@ -113,5 +124,5 @@ def _role_play(job: Job) -> dict[str, Any]:
     return play | {"tasks": [{"ansible.builtin.import_role": role}]}
 
 
-def _yaml(value: object) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False)
+def _yaml(value: object, dumper: Any = _Dumper) -> str:
+    return yaml.dump(value, Dumper=dumper, sort_keys=False)

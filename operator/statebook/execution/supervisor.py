@@ -28,7 +28,10 @@ def supervise(play: Play, runs: Path, lifeline: int, reports: int, output: int) 
     processes.adopt_orphans()
     signals = processes.signals_as_pipe(signal.SIGCHLD, signal.SIGTERM)
     folder = runs / str(os.getpid())
-    os.write(lifeline, b"%d\n" % os.getpid())
+    try:
+        os.write(lifeline, b"%d\n" % os.getpid())
+    except ConnectionError:  # cancelled already
+        return 0
 
     def start() -> int:
         processes.restore_signals()

@@ -45,6 +45,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self._seen: dict[tuple[str, str], object] = {}
+        self._failed_items: dict[str, list[tuple[str, str]]] = {}
         # An ansible-playbook that a task starts finds this plugin too, but has no operator.
         self.disabled = os.environ.pop("_STATEBOOK_REPORTS", None) is None
         if not self.disabled:
@@ -79,6 +80,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     @_or_fail
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
+        self._failed_items.pop(host.get_name(), None)
         self.tell("started", **_describe(task))
 
     @_or_fail
@@ -94,6 +96,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             if facts:
                 send = self.ask if any(name in facts for name in WRITE_AHEAD) else self.tell
                 send("facts", host=host, task=task._uuid, facts=facts)
+
+    @_or_fail
+    def v2_runner_item_on_failed(self, result: Any) -> None:
+        outcome = _part(result, "result")
+        label = self._get_item_label(outcome)
+        named = isinstance(label, str | int) and not outcome.get("censored")
+        items = self._failed_items.setdefault(_part(result, "host").get_name(), [])
+        items.append((f'item "{label}"' if named else "an item", _cause(outcome)))
 
     @_or_fail
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
@@ -115,7 +125,11 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def _failed(self, result: Any, **how: bool) -> None:
         host = _part(result, "host").get_name()
-        cause = _cause(_part(result, "result"))[:MAX_CAUSE]
+        cause = _cause(_part(result, "result"))
+        if items := self._failed_items.get(host):
+            more = f" (and {len(items) - 1} more)" if len(items) > 1 else ""
+            cause = f"{items[0][0]}{more}: {items[0][1]}"
+        cause = cause[:MAX_CAUSE]
         self.tell("failed", host=host, cause=cause, **how, **_describe(_part(result, "task")))
 
     def _is_new(self, host: str, name: str, value: object) -> bool:
@@ -136,17 +150,6 @@ def _describe(task: Any) -> dict[str, str]:
 def _cause(result: Mapping[str, Any]) -> str:
     if "censored" in result:
         return "the cause is hidden by no_log"
-    items = result.get("results")
-    if isinstance(items, list):
-        failed = [
-            (number, item)
-            for number, item in enumerate(items, 1)
-            if isinstance(item, Mapping) and (item.get("failed") or item.get("unreachable"))
-        ]
-        if failed:
-            number, item = failed[0]
-            more = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
-            return f"item {number} of {len(items)}{more}: {_cause(item)}"
     message = str(result.get("msg") or result.get("reason") or "").strip()
     if crash := str(result.get("module_stderr") or "").strip():
         return f"the module crashed: {crash.splitlines()[-1]}"

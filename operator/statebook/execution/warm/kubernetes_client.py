@@ -2,14 +2,20 @@
 
 import importlib
 import json
+import os
 import sys
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import IO, Any
+from urllib.request import getproxies
 
 import yaml
 
 _IMPORTED_LATE = ("jsonpatch", "kubernetes_validate", "encodings.idna")
+_CONTENT_TYPES = (
+    *("application/json", "application/yaml", "application/x-www-form-urlencoded"),
+    *("multipart/form-data", "text/yaml", "text/x-yaml"),
+)
 
 
 def tune() -> None:
@@ -19,8 +25,11 @@ def tune() -> None:
     for name in _IMPORTED_LATE:
         with suppress(ImportError):
             importlib.import_module(name)
-    with suppress(AttributeError, KeyError):  # compiles a regular expression on first use
-        sys.modules["kubernetes.client.rest"].contenttype_matches("", "application", "json")
+    with suppress(AttributeError, KeyError):
+        for content_type in _CONTENT_TYPES:  # each compiles a regular expression on first use
+            sys.modules["kubernetes.client.rest"].contenttype_matches("", *content_type.split("/"))
+    if sys.platform == "linux":  # where proxies are named by the environment alone
+        vars(sys.modules["kubernetes.client.configuration"])["getproxies"] = _proxies
     _replace("kubernetes.dynamic.discovery", "json", dump=_dump_at_once)
     _replace("kubernetes.config.kube_config", "yaml", safe_load=_load_json_first)
 
@@ -30,6 +39,11 @@ def _replace(user: str, library: str, **functions: object) -> None:
     names = vars(sys.modules[user])
     if library in names:
         names[library] = SimpleNamespace(**{**vars(names[library]), **functions})
+
+
+def _proxies() -> dict[str, str]:
+    """The standard function decodes every variable twice, also when none names a proxy."""
+    return getproxies() if b"_proxy" in b" ".join(os.environb).lower() else {}
 
 
 def _dump_at_once(value: object, file: IO[str], **options: Any) -> None:

@@ -4,6 +4,7 @@ Each is optional: on a version of Ansible where one does not fit, it is left out
 """
 
 import copy
+import re
 import threading
 import time
 from collections import deque
@@ -26,6 +27,7 @@ def take(templates: Iterable[str], expressions: Iterable[str]) -> None:
         _build_the_argument_parser,
         _share_immutable_values,
         _fill_lazy_caches,
+        _skip_documentation_without_options,
         partial(_compile_ahead, templates, expressions),
     )
     for shortcut in shortcuts:
@@ -92,6 +94,23 @@ def _fill_lazy_caches() -> None:
     copy.deepcopy(DataLoader().load("- {text: a, number: 1, flag: true}"))
     templar = Templar(loader=None)
     getattr(templar, "_engine", templar).environment.lexer  # noqa: B018
+
+
+def _skip_documentation_without_options() -> None:
+    """Ansible remembers a plugin's options, but reads its documentation again if it has none."""
+    read = loader.PluginLoader._load_config_defs
+    plain = {
+        path
+        for _, plugins in loader.get_all_plugin_loaders()
+        for path, module in plugins._module_cache.items()
+        if not re.search("options|extends_doc", str(getattr(module, "DOCUMENTATION", "")))
+    }
+
+    def reading(self: Any, name: str, module: object, path: str) -> None:
+        if path not in plain:
+            read(self, name, module, path)
+
+    loader.PluginLoader._load_config_defs = reading
 
 
 def _compile_ahead(templates: Iterable[str], expressions: Iterable[str]) -> None:

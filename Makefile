@@ -27,3 +27,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	ANSIBLE_COLLECTIONS_PATH=operator/statebook/collections $(BIN)/ansible-lint --offline
+
+matrix: setup
+	tests/execution/matrix.sh
+
+bench: setup
+	$(BIN)/python -m benchmarks $(ARGS)

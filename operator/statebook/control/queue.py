@@ -51,6 +51,10 @@ class WorkQueue(Generic[Key]):
             self._lanes[urgent].setdefault(key, since or time.monotonic())
             self._filled.set()
 
+    def discard(self, key: Key) -> None:
+        for lane in self._lanes.values():
+            lane.pop(key, None)
+
     async def take(self) -> Turn[Key]:
         while not (self._lanes[True] or self._lanes[False]):
             self._filled.clear()

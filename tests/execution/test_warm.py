@@ -18,7 +18,11 @@ PROBING = """
 
 def versioned(word):
     return {
-        f"{PLUGINS}/module_utils/word.py": f"import random\nWORD = {word!r}\nOWN = random.Random()",
+        f"{PLUGINS}/module_utils/word.py": f"""
+            import os, random
+            WORD = os.environ.get("SAY", {word!r})
+            OWN = random.Random()
+        """,
         f"{PLUGINS}/modules/say.py": f"""
             from ansible.module_utils.basic import AnsibleModule
             from ..module_utils.word import OWN, WORD
@@ -46,6 +50,33 @@ async def site(tmp_path_factory):
 async def test_a_loaded_librarys_own_random_generator_differs_between_runs(site):
     first, second = [(await site.run("say.yml")).facts["statebook_random"] for _ in range(2)]
     assert first != second
+
+
+async def test_a_variable_that_loaded_code_read_on_import_still_takes_effect(site):
+    result = await site.run("say.yml", environment={"SAY": "asked"})
+    assert result.facts["statebook_module"] == ["asked", "old"]
+
+
+async def test_a_roles_plugin_replaces_a_built_in_one_that_was_loaded(site):
+    plugin = """
+        from ansible.plugins.action import ActionBase
+        class ActionModule(ActionBase):
+            def run(self, tmp=None, task_vars=None):
+                return {"own": True}
+    """
+    files = {"roles/over/action_plugins/include_vars.py": plugin, "roles/over/tasks/main.yml": "[]"}
+    write(site.root, files)
+    facts = await site.facts("""
+        - import_role: {name: over}
+        - {action: include_vars, register: answer}
+        - set_fact: {statebook_own: "{{ answer.own }}"}
+    """)
+    assert facts == {"statebook_own": True}
+
+
+async def test_a_collection_beside_a_playbook_wins_over_a_loaded_one(site):
+    write(site.root / "beside", versioned("beside"))
+    assert (await site.run("beside/say.yml")).facts["statebook_module"] == ["beside", "beside"]
 
 
 async def test_the_next_run_sees_an_edited_playbook_role_and_module(site):

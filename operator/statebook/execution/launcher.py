@@ -74,7 +74,7 @@ def _serve(operator: socket.socket, runs: Path, play: Play, is_stale: Callable[[
         return supervise(play, runs, *descriptors)
 
     while True:
-        if signals in select.select([operator, signals], [], [])[0]:
+        if signals in select.select([operator.fileno(), signals], [], [])[0]:
             os.read(signals, 512)
             ended = processes.reap()
             supervisors -= ended.keys()

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+from tests.faults.campaign import Campaign
+from tests.faults.world import World
+
+
+@pytest.fixture(scope="module")
+def campaign(cluster, postgres, tmp_path_factory, pytestconfig):
+    folder, seed = tmp_path_factory.mktemp("faults"), int(os.environ.get("FAULT_SEED", "1"))
+    world = World(cluster, postgres, folder / "project")
+    campaign = Campaign(world, folder, seed)
+    try:
+        campaign.staff(1)
+        campaign.learn()
+        yield campaign
+    finally:
+        campaign.close()
+        world.sql.close()
+    figures = [f"{count:5} {fault}" for fault, count in campaign.disturbed.items()]
+    figures += [f"{campaign.disturbed.total():5} disturbed, in {campaign.runs} runs; seed {seed}"]
+    with pytestconfig.pluginmanager.get_plugin("capturemanager").global_and_fixture_disabled():
+        print("", *figures, *campaign.notes, sep="\n")

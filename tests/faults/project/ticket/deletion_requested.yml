@@ -1,0 +1,6 @@
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Destroy it
+      ticket: {do: destroy, of: "{{ row }}"}
+      when: statebook.owned

@@ -1,0 +1,46 @@
+"""Holds one object's progress at a chosen point, so that a fault can strike exactly there."""
+
+import asyncio
+from collections import Counter
+from concurrent.futures import Future
+from typing import NamedTuple
+
+
+class Point(NamedTuple):
+    moment: str
+    """Before a write, after it has landed but before its answer, at a task, or idle."""
+    number: int = 0
+
+    def __str__(self):
+        return f"{self.moment} {self.number}" if self.number else self.moment
+
+
+BEFORE, AFTER, TASK = "before write", "after write", "task"
+IDLE = Point("idle")
+"""The user acts only once the fault has begun."""
+
+
+class Trap:
+    """Once sprung it holds every later write and task too, until it is released."""
+
+    def __init__(self, point=None):
+        self.point = point
+        self.trace = {}
+        """Each point that was reached, with the state of the last run begun."""
+        self.sprung = False
+        self._counts, self._state, self._verdict = Counter(), None, Future()
+
+    async def reach(self, moment, state=None):
+        """Returns the status to answer with, or None to go on."""
+        if self._verdict.done():
+            return None
+        self._counts[moment] += 1
+        self._state = state or self._state
+        here = Point(moment, self._counts[moment])
+        self.trace[here] = self._state
+        self.sprung = self.sprung or here == self.point
+        return await asyncio.shield(asyncio.wrap_future(self._verdict)) if self.sprung else None
+
+    def release(self, status=None):
+        if not self._verdict.done():
+            self._verdict.set_result(status)

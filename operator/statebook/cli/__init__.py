@@ -7,15 +7,21 @@ from typing import Annotated
 import typer
 
 from statebook.cli import cluster
+from statebook.cli.check import check, schema
 from statebook.cli.crds import crds
 from statebook.cli.dev import dev
+from statebook.cli.explain import explain
+from statebook.cli.graph import graph
+from statebook.cli.init import init
+from statebook.cli.manifests import manifests
+from statebook.cli.release import release
 from statebook.cli.run import run
 from statebook.errors import StatebookError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run)
-app.command()(dev)
-app.command()(crds)
+for command in (init, check, dev, explain, graph, release, crds, manifests, schema):
+    app.command()(command)
 app.add_typer(cluster.app, name="cluster")
 
 
@@ -34,7 +40,10 @@ def _statebook(
         ),
     ] = False,
 ) -> None:
-    """Kubernetes operators written as Ansible playbooks, one per lifecycle state."""
+    """Kubernetes operators written as Ansible playbooks, one per lifecycle state.
+
+    Example: statebook init site-operator --group web.example.com --kind Site
+    """
 
 
 def main() -> None:

@@ -1,0 +1,96 @@
+"""`statebook release`"""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from statebook.cli.explain import Namespace, WatchesFile
+from statebook.errors import StatebookError
+
+if TYPE_CHECKING:
+    from statebook.config.watch import Project
+    from statebook.triage.release import Plan
+
+
+def release(
+    target: Annotated[list[str], typer.Argument(metavar="KIND/NAME", help="As for kubectl.")],
+    namespace: Namespace = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Each object of KIND that is being deleted there.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    watches_file: WatchesFile = None,
+) -> None:
+    """Remove Statebook's finalizer, so that an object can go without its clean-up.
+
+    Example: statebook release database/shop --namespace team-a
+    """
+    import asyncio
+
+    from statebook.triage.context import project_at_hand
+    from statebook.triage.explain import printable
+    from statebook.triage.targets import split_target
+
+    word, name = split_target(target, whole_kind=every)
+    kind, found = asyncio.run(_plan(word, name, namespace, project_at_hand(watches_file)))
+    plans = [plan for plan in found if plan.finalizers]
+    if not plans:
+        _nothing_to_do(kind, found, name)
+        return
+    for plan in plans:
+        typer.echo(
+            f"{kind} {plan.ref} will lose {' and '.join(plan.finalizers)}, with no clean-up."
+        )
+        typer.echo("\n".join(printable(f"  {line}") for line in plan.consequences))
+    if not yes and not _agreed("it" if len(plans) == 1 else f"these {len(plans)}"):
+        raise StatebookError("Nothing was changed. To release without being asked, pass --yes.")
+    asyncio.run(_release(kind, plans))
+
+
+async def _plan(
+    word: str, name: str, namespace: str | None, project: Project | None
+) -> tuple[str, list[Plan]]:
+    from statebook.triage.context import cluster_at_hand
+    from statebook.triage.release import plan_release
+    from statebook.triage.targets import as_stored, find_kind, find_object, list_objects
+
+    async with cluster_at_hand() as api:
+        kind = await as_stored(api, await find_kind(api, word, project))
+        if name:
+            objects = [await find_object(api, kind, namespace, name)]
+        else:
+            listed = await list_objects(api, kind, namespace)
+            objects = [obj for obj in listed if "deletionTimestamp" in obj["metadata"]]
+        return kind.name, [await plan_release(api, kind, obj) for obj in objects]
+
+
+def _nothing_to_do(kind: str, found: list[Plan], name: str) -> None:
+    others = {each for plan in found for each in plan.obj["metadata"].get("finalizers") or ()}
+    subject = f"{kind} {found[0].ref} has no" if name else f"No {kind} there is waiting for a"
+    typer.echo(f"{subject} finalizer of Statebook's, so nothing was changed.")
+    if others:
+        typer.echo(
+            f"Held by {', '.join(sorted(others))}. If the operator's watches.yaml names that "
+            "finalizer, pass it with --watches-file."
+        )
+
+
+def _agreed(what: str) -> bool:
+    typer.echo(f"Release {what}? [y/N] ", nl=False)
+    answer = sys.stdin.readline()
+    if not (answer and sys.stdin.isatty()):
+        typer.echo()
+    return answer.strip().lower() in ("y", "yes")
+
+
+async def _release(kind: str, plans: list[Plan]) -> None:
+    from statebook.triage import release as releasing
+    from statebook.triage.context import cluster_at_hand
+
+    async with cluster_at_hand() as api:
+        for plan in plans:
+            await releasing.release(api, plan)
+            typer.echo(f"Released {kind} {plan.ref}.")

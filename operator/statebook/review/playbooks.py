@@ -1,0 +1,129 @@
+"""Loads a project's playbooks and roles as a run would, and keeps what their tasks say."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from statebook.config.watch import Role
+from statebook.errors import StatebookError
+from statebook.review.findings import Finding, at_line
+
+Source = Path | Role
+
+_IN_RUN_ENVIRONMENT = """\
+import os, pathlib, sys
+from statebook.execution.settings import read_settings
+environment = read_settings().environment(os.environ, pathlib.Path(sys.argv[1]))
+os.execve(sys.executable, [sys.executable, "-P", "-m", "statebook.review.loader"], environment)
+"""
+_UNRESOLVED = re.compile(r"couldn't resolve module/action '([^']+)'")
+_NO_ROLE = re.compile(r"the role '([^']+)' was not found", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Task:
+    where: str
+    conditional: bool
+    facts: Mapping[str, Any]
+    """The arguments, if it is a `set_fact`."""
+    vars: Sequence[str]
+    expressions: Sequence[str]
+    """Its conditions, and what stands between Jinja's braces in its values."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    findings: Sequence[Finding]
+    tasks: Sequence[Task]
+
+
+def load_playbooks(root: Path, wanted: Sequence[tuple[Source, Mapping[str, Any]]]) -> list[Loaded]:
+    """One for each playbook or role, which is loaded with the variables beside it."""
+    with tempfile.TemporaryDirectory(prefix="statebook-check-") as name:
+        scratch = Path(name).resolve()
+        (scratch / "tmp").mkdir()
+        requests = [_request(root, scratch / str(n), *each) for n, each in enumerate(wanted)]
+        result = subprocess.run(
+            [sys.executable, "-P", "-c", _IN_RUN_ENVIRONMENT, scratch],
+            input=json.dumps(requests),
+            cwd=root,
+            capture_output=True,
+            text=True,
+        )
+    if result.returncode:
+        cause = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.returncode}"
+        raise StatebookError(f"Ansible cannot start in this project; check ansible.cfg: {cause}")
+    answers = json.loads(result.stdout.splitlines()[-1])
+    return [_loaded(answer, root, scratch) for answer in answers]
+
+
+def _request(root: Path, stem: Path, source: Source, variables: Mapping[str, Any]) -> Any:
+    stem.with_suffix(".json").write_text(json.dumps(dict(variables)))
+    request = {"vars": str(stem.with_suffix(".json"))}
+    if isinstance(source, Path):
+        return request | {"playbook": str(source), "folder": str(source.parent)}
+    role = {"name": source.name} | ({"tasks_from": source.tasks_from} if source.tasks_from else {})
+    play = {"hosts": "localhost", "tasks": [{"ansible.builtin.import_role": role}]}
+    stem.with_suffix(".yml").write_text(json.dumps([play]))
+    return request | {"playbook": str(stem.with_suffix(".yml")), "folder": str(root)}
+
+
+def _loaded(answer: Mapping[str, Any], root: Path, scratch: Path) -> Loaded:
+    def where(place: str) -> str:
+        """The play that is written around a role is not the author's."""
+        return "" if place.startswith(str(scratch)) else at_line(os.path.normpath(root / place))
+
+    findings = [
+        Finding(_with_fix(error["message"]), where(error["place"]))
+        for error in answer["errors"]
+        # An import may be named by the object, which only a run has.
+        if "'statebook' is undefined" not in error["message"]
+    ]
+    tasks = [
+        Task(
+            where(task["place"]),
+            task["conditional"],
+            task["facts"],
+            task["vars"],
+            [*_texts(task["expressions"]), *expressions_in(task["values"])],
+        )
+        for task in answer["tasks"]
+    ]
+    return Loaded(findings, tasks)
+
+
+def _with_fix(message: str) -> str:
+    if found := _UNRESOLVED.search(message) or _NO_ROLE.search(message):
+        name, what = found[1], "module" if found.re is _UNRESOLVED else "role"
+        fix = f"put it in {'library' if what == 'module' else 'roles'}/"
+        if name.startswith(("ansible.builtin.", "statebook.core.")):
+            return f'unknown {what} "{name}"; check the spelling'
+        if name.count(".") >= 2 and "/" not in name:
+            collection = ".".join(name.split(".")[:2])
+            fix = f"run `ansible-galaxy collection install -p collections {collection}`"
+        return f'unknown {what} "{name}"; check the spelling, or {fix}'
+    if "is not a valid attribute for a Play" in message:
+        return f"{message.rstrip('.')}; a playbook has `hosts: localhost`, and its tasks in `tasks`"
+    if message.startswith("conflicting action statements"):
+        return f"{message}; check the spelling, and indent a module's arguments under its name"
+    return message
+
+
+def expressions_in(value: Any) -> Iterator[str]:
+    for text in _texts(value):
+        yield from (found[1] for found in re.finditer(r"\{[{%](.*?)[%}]\}", text, re.DOTALL))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)

@@ -1,0 +1,64 @@
+"""The files of a new project, by their paths in it."""
+
+import json
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from statebook.config.scalars import format_documents
+from statebook.config.schema import watches_schema
+from statebook.scaffold.bundled import copy_of, scenario_files
+from statebook.scaffold.names import NewKind
+
+TEMPLATES = Path(__file__).with_name("templates")
+SCHEMA_FILE = "watches.schema.json"
+MODELINE = f"# yaml-language-server: $schema={SCHEMA_FILE}\n"
+
+
+def new_project(new: NewKind) -> dict[str, bytes]:
+    names = {key: getattr(new, key) for key in ("group", "version", "kind", "singular", "plural")}
+    files = dict(_rendered("any", **names)) | dict(_rendered("new", **names))
+    return _for_editors(files | scenario_files())
+
+
+def copied_project(name: str) -> dict[str, bytes]:
+    files = dict(_rendered("any")) | dict(_rendered("copy", name=name))
+    return _for_editors(files | copy_of(name))
+
+
+def schema_text() -> str:
+    return json.dumps(watches_schema(), indent=2) + "\n"
+
+
+def _for_editors(files: dict[str, bytes]) -> dict[str, bytes]:
+    watches = MODELINE.encode() + files["watches.yaml"]
+    return files | {"watches.yaml": watches, SCHEMA_FILE: schema_text().encode()}
+
+
+def _rendered(folder: str, **names: Any) -> Iterator[tuple[str, bytes]]:
+    """The brackets are square because the playbooks in the templates are Jinja themselves."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([TEMPLATES / folder, TEMPLATES / "parts"]),
+        variable_start_string="[[",
+        variable_end_string="]]",
+        block_start_string="[%",
+        block_end_string="%]",
+        comment_start_string="[#",
+        comment_end_string="#]",
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+    )
+    environment.filters["yaml"] = _yaml_text
+    for template in environment.list_templates(extensions=["j2"]):
+        path = template.removesuffix(".j2").replace("DOT", ".")
+        text = environment.get_template(template).render(release=version("statebook"), **names)
+        yield path.replace("KIND", names.get("singular", "")), text.encode()
+
+
+def _yaml_text(text: str) -> str:
+    """A kind may well be called On or Null."""
+    return format_documents([[text]]).removeprefix("---\n- ").strip()

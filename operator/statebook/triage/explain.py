@@ -1,0 +1,169 @@
+"""Says why an object is where it is. The next run is the lifecycle's own decision, not a guess."""
+
+from collections.abc import Iterator, Sequence
+
+from statebook.config.watch import SdkWatch, Watch
+from statebook.kube.client import Api
+from statebook.kube.resources import Object, Ref
+from statebook.lifecycle.annotations import RECONCILE_AT
+from statebook.lifecycle.decide import decide
+from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
+from statebook.lifecycle.durations import format_duration
+from statebook.lifecycle.moves import deadline_of
+from statebook.lifecycle.observation import Observation, Surroundings, observe
+from statebook.lifecycle.record import Record, format_time
+from statebook.lifecycle.rules import Rules
+from statebook.lifecycle.schedule import next_run
+from statebook.lifecycle.status import stored_conditions
+from statebook.lifecycle.tracker import Reason
+from statebook.triage.surroundings import LiveChild, read_children, read_surroundings
+from statebook.triage.targets import Kind
+
+Section = tuple[str, Sequence[str]]
+
+BECAUSE = {
+    Reason.TRANSITION: "it entered that state",
+    Reason.POLL: "it is polling",
+    Reason.RETRY: "the run before did not succeed",
+    Reason.SPEC_CHANGED: "its spec was edited",
+    Reason.DEPENDENCY_CHANGED: "a Secret or ConfigMap that it depends on changed",
+    Reason.OPERATOR_CHANGED: "the playbooks changed",
+    Reason.REAPPLY: "its reapply period came round",
+    Reason.DRIFT: "a child was changed or deleted",
+    Reason.REQUESTED: f"{RECONCILE_AT} asked for it",
+}
+MOST_CHILDREN_SHOWN = 30
+_IF_IT_STAYS = "If that does not happen, the operator is busy, stopped, or not watching here."
+
+
+async def explain(api: Api, kind: Kind, obj: Object, now: float) -> str:
+    watch = kind.watch
+    seen = observe(
+        watch.rules if isinstance(watch, Watch) else Rules(frozenset()), obj, Surroundings()
+    )
+    if seen.unreadable:
+        sections: list[Section] = [("State", [seen.unreadable]), *_conditions(seen)]
+    elif isinstance(watch, Watch):
+        children = await read_children(api, seen.record)
+        around, dependencies = await read_surroundings(api, watch, obj, seen.record, children)
+        seen = observe(watch.rules, obj, around)
+        sections = [*_past(seen, now), ("Next run", list(_decided(watch, seen, now)))]
+        sections += [("Dependencies", dependencies), *_made(seen.record, children, now)]
+    elif "statebook" in seen.status and watch is None:
+        children = await read_children(api, seen.record)
+        sections = [*_past(seen, now), ("Next run", list(_recorded(seen, now)))]
+        sections += _made(seen.record, children, now)
+    else:
+        sections = [("State", [_stateless(watch)]), *_conditions(seen)]
+    if seen.deleting:
+        held = ", ".join(obj["metadata"].get("finalizers") or ["nothing"])
+        sections.insert(1, ("Deletion", [f"requested, and waiting for {held}"]))
+    return "\n".join([f"{kind.name} {Ref.of(kind.resource, obj)}", *_laid_out(sections)])
+
+
+def _stateless(watch: SdkWatch | None) -> str:
+    if watch:
+        return "none: its entry is in Operator SDK's style, which keeps only conditions"
+    return "none is recorded: no Statebook operator with `states` for this kind has seen it"
+
+
+def _conditions(seen: Observation) -> Iterator[Section]:
+    for name, condition in stored_conditions(seen.status).items():
+        if name != "State":
+            head = ", ".join(str(condition[k]) for k in ("status", "reason") if condition.get(k))
+            yield name, [": ".join(filter(None, (head, condition.get("message"))))]
+
+
+def _past(seen: Observation, now: float) -> Iterator[Section]:
+    record = seen.record
+    since = f", since {_moment(record.transitions[-1].at, now)}" if record.transitions else ""
+    begun = "statebook" in seen.status
+    yield "State", [record.state + since, record.message] if begun else ["none yet"]
+    yield from _conditions(seen)
+    shown = " ".join(str(each.get("message")) for each in stored_conditions(seen.status).values())
+    if (failure := record.error or record.cause) and failure.rstrip(". ") not in shown:
+        yield "Failure", [failure]
+    yield "External id", [record.external_id or ""]
+    if run := record.last_run:
+        took = format_duration(round((run.finished_at or run.started_at) - run.started_at, 3))
+        outcome = "failed after" if record.error else "took"
+        what = f"{run.state} at {_moment(run.started_at, now)}, {outcome} {took}"
+        yield "Last run", [what, _because(run.reason)]
+    if run := record.running:
+        yield "Running", [f"{run.state} since {_moment(run.started_at, now)}", _because(run.reason)]
+
+
+def _decided(watch: Watch, seen: Observation, now: float) -> Iterator[str]:
+    if seen.record.running:
+        yield "decided when that run ends. If its operator has died, the next one repeats it."
+        return
+    match decide(watch.rules, seen, now, ""):
+        case Ignore() if seen.deleting:
+            yield "none: Statebook has no finalizer on it"
+        case Ignore():
+            yield f"none: its labels do not match the selector {watch.selector}"
+        case Release():
+            yield from ("none: the finalizer is due to be removed", _IF_IT_STAYS)
+        case Start(record=record, reason=reason):
+            yield from (f"{record.state}, due now", _because(reason), _IF_IT_STAYS)
+        case Hold() as hold:
+            yield from _held(watch.rules, seen, hold, now)
+
+
+def _held(rules: Rules, seen: Observation, hold: Hold, now: float) -> Iterator[str]:
+    record = hold.record
+    state = rules.machine.states.get(record.state)
+    if hold.stalled or state is None:
+        told = stored_conditions(seen.status).get("Stalled", {}).get("message") == hold.stalled
+        yield "none until a person acts" + (": see Stalled" if told else f": {hold.stalled}")
+        return
+    if hold.waiting or seen.wishes.skip:
+        yield f"held back: {hold.waiting or hold.note}"
+    elif record.state != seen.record.state:
+        yield from (f"a move to {record.state} is due now", _IF_IT_STAYS)
+    elif record.state not in rules.playbooks:
+        yield f"none: {record.state} has no playbook"
+    elif due := next_run(state, seen, record, now):
+        yield from (f"{record.state} at {_moment(due.at, now)}", _because(due.reason))
+        yield hold.note or ""
+    else:
+        yield "when its spec, a dependency, a child or the playbooks change"
+    if deadline := deadline_of(state, record):
+        yield f"Its deadline is {_moment(deadline, now)}, and leads to {state.on_error}."
+
+
+def _recorded(seen: Observation, now: float) -> Iterator[str]:
+    if due := seen.record.next_run:
+        yield from (f"{seen.record.state} at {_moment(due.at, now)}", _because(due.reason))
+    else:
+        yield "none is recorded"
+    yield "For reapplies and dependencies too, pass the operator's --watches-file."
+
+
+def _made(record: Record, children: Sequence[LiveChild], now: float) -> Iterator[Section]:
+    troubled_first = sorted(children, key=lambda each: each.standing == "as the last run left it")
+    lines = [f"{each.child}, {each.standing}" for each in troubled_first[:MOST_CHILDREN_SHOWN]]
+    more = len(children) - len(lines)
+    yield "Children", [*lines, f"and {more} more" if more else ""]
+    yield "Transitions", [f"{_moment(each.at, now)} to {each.state}" for each in record.transitions]
+
+
+def _because(reason: Reason) -> str:
+    return f"because {BECAUSE[reason]} ({reason.value})"
+
+
+def _moment(at: float, now: float) -> str:
+    span = format_duration(round(abs(at - now)))
+    return f"{format_time(at, 'seconds')} ({f'in {span}' if at > now else f'{span} ago'})"
+
+
+def _laid_out(sections: Sequence[Section]) -> Iterator[str]:
+    width = max(len(title) for title, lines in sections if any(lines)) + 1
+    for title, lines in sections:
+        for n, line in enumerate(part for text in lines for part in text.splitlines()):
+            yield printable(f"  {'' if n else f'{title}:':{width}}  {line}")
+
+
+def printable(line: str) -> str:
+    """Text from the cluster must not steer the terminal."""
+    return "".join(c if c.isprintable() else " " for c in line)

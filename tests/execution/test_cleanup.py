@@ -4,6 +4,8 @@ import asyncio
 import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import psutil
 import pytest
@@ -119,8 +121,14 @@ async def test_a_full_disk_is_a_failure_and_the_next_run_works(site):
     assert (await site.tasks("- debug: {}")).failure is None
 
 
-async def test_runs_die_with_their_operator(site, pids, tmp_path, pytestconfig):
-    temporary = tmp_path / "tmp"
+@pytest.fixture
+def temporary():
+    """Shorter than `tmp_path`: newer versions of Ansible keep a socket under it."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield Path(folder)
+
+
+async def test_runs_die_with_their_operator(site, pids, temporary, pytestconfig):
     (temporary / "statebook-runs-stale/1").mkdir(parents=True)
     command = [sys.executable, "-c", OPERATOR, site.root, pids]
     environment = {**os.environ, "TMPDIR": str(temporary)}

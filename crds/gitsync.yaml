@@ -1,0 +1,127 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gitsyncs.sync.statebook.dev
+spec:
+  group: sync.statebook.dev
+  scope: Namespaced
+  names:
+    kind: GitSync
+    plural: gitsyncs
+    singular: gitsync
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: URL, type: string, jsonPath: .spec.source.url}
+        - {name: Ref, type: string, jsonPath: .spec.source.ref}
+        - {name: Revision, type: string, jsonPath: .status.revision, priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: Keeps a VidraResource with the manifests under one path of a git repository.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              description: What is wanted.
+              type: object
+              required: [source]
+              properties:
+                source:
+                  description: The files to follow.
+                  type: object
+                  required: [url]
+                  properties:
+                    url:
+                      description: The repository's address.
+                      type: string
+                      maxLength: 2048
+                      x-kubernetes-validations:
+                        - rule: self.matches('^(https?|git)://[^/@ ]+(/.*)?$')
+                          message: must be an https://, http:// or git:// address without a user or password
+                    ref:
+                      description: A branch, a tag, a name that starts with refs/, or a commit's whole id. By default the repository's HEAD.
+                      type: string
+                      maxLength: 255
+                    path:
+                      description: A file, or a folder whose .yaml, .yml and .json files are read at any depth. By default the root.
+                      type: string
+                      maxLength: 1024
+                    credentialsSecretRef:
+                      description: >-
+                        The Secret in this namespace with the keys username and password, or token, and optionally
+                        ca.crt. Without it, requests are anonymous.
+                      type: object
+                      required: [name]
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          type: string
+                          maxLength: 253
+                          pattern: '^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$'
+                destination:
+                  description: Where the objects go, and with whose rights.
+                  type: object
+                  default: {}
+                  x-kubernetes-validations:
+                    - rule: has(self.kubeconfigSecretRef) == has(oldSelf.kubeconfigSecretRef)
+                      fieldPath: .kubeconfigSecretRef
+                      message: cannot be added or removed, because the objects would stay in the old cluster
+                  properties:
+                    namespace:
+                      description: The namespace of objects that name none. By default this object's.
+                      type: string
+                      maxLength: 63
+                      pattern: '^[a-z0-9]([a-z0-9-]*[a-z0-9])?$'
+                    serviceAccountName:
+                      description: The service account, in this object's namespace, whose rights are used in the local cluster.
+                      default: default
+                      type: string
+                      maxLength: 253
+                      pattern: '^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$'
+                    kubeconfigSecretRef:
+                      description: >-
+                        The Secret in this namespace with the kubeconfig of another cluster, whose user is then used in
+                        place of the service account. It may have no exec plugin and name no file.
+                      type: object
+                      required: [name]
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          type: string
+                          maxLength: 253
+                          pattern: '^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$'
+                        key:
+                          description: The key that holds the kubeconfig.
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          default: kubeconfig
+                interval:
+                  description: The pause between polls.
+                  type: string
+                  default: 1m
+                  maxLength: 32
+                  x-kubernetes-validations:
+                    - rule: >-
+                        self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+                      message: must be a duration from 1s to 8760h, such as 30s, 5m or 1h30m
+                allowEmpty:
+                  description: Whether a source with nothing in it, or a blank artifact, may delete what was synced.
+                  type: boolean
+                  default: false
+            status:
+              description: What was found and done.
+              type: object
+              properties:
+                artifacts:
+                  description: How many artifacts have a VidraResource.
+                  type: integer
+                revision:
+                  description: What the VidraResource holds, as commit:path. Absent while the sync has a problem.
+                  type: string

@@ -1,0 +1,102 @@
+"""Turns a manifest into objects that are fit to apply, or refuses all of it."""
+
+import base64
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .cluster_api import Object
+from .manifest_documents import read_documents
+from .sync_failure import Refusal
+
+MOST_OBJECTS = 1000
+"""The inventory has to fit in the same stored object as the manifest."""
+
+OWNER_ANNOTATIONS = ("statebook.dev/owner", "statebook.dev/owner-uid")
+"""What Statebook puts on a child that cannot have an owner reference."""
+
+_API_VERSION = re.compile(r"([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[a-z0-9][a-z0-9-]*")
+_NAME = re.compile(r"(?!\.\.?$)[^/%\x00-\x1f]{1,253}")
+_EXPORTED = {
+    *("uid", "resourceVersion", "generation", "selfLink", "managedFields", "ownerReferences"),
+    *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+}
+"""What `kubectl get -o yaml` prints about another life of the object."""
+_EXPORTED_ANNOTATIONS = {*OWNER_ANNOTATIONS, "kubectl.kubernetes.io/last-applied-configuration"}
+
+
+@dataclass(frozen=True)
+class Written:
+    place: str
+    object: Object
+
+
+def read_objects(manifest: str) -> list[Written]:
+    try:
+        found = [
+            written
+            for document in read_documents(manifest)
+            for written in _objects(document.value, str(document))
+        ]
+    except Refusal as error:
+        raise Refusal(f"the manifest does not parse: {error}") from None
+    if len(found) > MOST_OBJECTS:
+        raise Refusal(f"the manifest has {len(found)} objects and the limit is {MOST_OBJECTS}")
+    return found
+
+
+def _objects(value: Any, place: str) -> Iterator[Written]:
+    if isinstance(value, list):
+        value = {"kind": "List", "items": value}
+    if not isinstance(value, dict):
+        raise Refusal(f"{place}: it must be a mapping with apiVersion, kind and metadata")
+    kind, metadata = value.get("kind"), value.get("metadata")
+    named = isinstance(metadata, dict) and "name" in metadata
+    if not (kind == "List" or (isinstance(kind, str) and kind.endswith("List") and not named)):
+        yield Written(place, _cleaned(value, place))
+        return
+    if "items" not in value or not isinstance(items := value["items"] or [], list):
+        raise Refusal(f"{place}: a {kind} needs a list under items")
+    # The API server leaves these two out of the items of a ConfigMapList and its like.
+    implied = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
+    for number, item in enumerate(items, 1):
+        whole = implied | item if isinstance(item, dict) and kind != "List" else item
+        yield from _objects(whole, f"{place}, item {number}")
+
+
+def _cleaned(obj: Object, place: str) -> Object:
+    metadata = _mapping(obj, "metadata", place)
+    for field, value, form in (
+        ("apiVersion", obj.get("apiVersion"), _API_VERSION),
+        ("kind", obj.get("kind"), _NAME),
+        ("metadata.name", metadata.get("name"), _NAME),
+        ("metadata.namespace", metadata.get("namespace") or "default", _NAME),
+    ):
+        if not isinstance(value, str) or not form.fullmatch(value):
+            fault = "is not valid" if isinstance(value, str) else "must be text; put it in quotes"
+            raise Refusal(f"{place}: {field} {'is missing' if value is None else fault}")
+    notes = _mapping(metadata, "annotations", place)
+    metadata = {k: v for k, v in metadata.items() if k not in _EXPORTED and v is not None}
+    metadata["annotations"] = {k: v for k, v in notes.items() if k not in _EXPORTED_ANNOTATIONS}
+    cleaned = {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}
+    if (obj["apiVersion"], obj["kind"]) == ("v1", "Secret") and "stringData" in obj:
+        cleaned["data"] = _mapping(obj, "data", place) | _encoded(obj, place)
+        del cleaned["stringData"]
+    return cleaned
+
+
+def _encoded(secret: Object, place: str) -> dict[str, str]:
+    """Applied as stringData, a key would stay in the Secret after it left the manifest."""
+    encoded = {}
+    for key, value in _mapping(secret, "stringData", place).items():
+        if not isinstance(value, str | None):
+            raise Refusal(f"{place}: stringData.{key} must be text; put it in quotes")
+        encoded[key] = base64.b64encode((value or "").encode(errors="replace")).decode()
+    return encoded
+
+
+def _mapping(parent: Object, key: str, place: str) -> Object:
+    if not isinstance(value := parent.get(key) or {}, dict):
+        raise Refusal(f"{place}: {key} must be a mapping")
+    return value

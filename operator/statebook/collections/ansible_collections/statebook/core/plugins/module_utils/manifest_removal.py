@@ -1,0 +1,82 @@
+"""Takes objects out of an inventory, by deleting them or by letting them go.
+
+Guarantees
+- Only an object that carries the holder's mark is deleted, and only in the version that was read.
+- An entry leaves the inventory only once its object is gone or released.
+- A stage begins when the one before is gone. Within a stage nothing waits, since a volume claim
+  may be held by a workload that comes later.
+- A Namespace or CRD stays if it would take along an object that is known to stay.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from .cluster_api import ApiError, Cluster, Object, retained, terminating
+from .manifest_inventory import Entry, Holder, Stage, in_order
+
+_TRIES = 5
+
+
+@dataclass
+class Removal:
+    cluster: Cluster
+    holder: Holder
+    staying: set[Entry]
+    goes_anyway: Callable[[Entry], bool]
+    """Asked about an object that the account may not touch."""
+    changed: bool = False
+    left: list[Entry] = field(default_factory=list)
+    awaited: list[Entry] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def run(self, entries: Iterable[Entry], delete: bool) -> None:
+        self.left = in_order(entries)
+        for stage in reversed(Stage):
+            for entry in [entry for entry in reversed(self.left) if entry.stage is stage]:
+                try:
+                    done = self._remove(entry, delete)
+                except ApiError as error:
+                    if not (error.status == 403 and self.goes_anyway(entry)):
+                        self.failures.append(f"cannot remove {entry}: {error}")
+                        continue
+                    done = True
+                if done:
+                    self.left.remove(entry)
+                else:
+                    self.awaited.append(entry)
+            if self.awaited or self.failures:
+                return
+
+    def _remove(self, entry: Entry, delete: bool) -> bool:
+        resource = self.cluster.any_version(entry.group, entry.kind)
+        if resource is None:
+            return True  # it went with its CRD
+        path, tries = resource.path(entry.namespace, entry.name), 0
+        while live := self.cluster.get(path):
+            try:
+                if not (delete and self.holder.manages(live)) or self._must_stay(entry, live):
+                    self.holder.release(self.cluster, path, live)
+                    self.staying.add(entry)
+                    return True
+                if terminating(live):
+                    return False
+                self.cluster.delete(path, live)
+                self.changed = True
+            except ApiError as error:
+                tries += 1
+                if error.status != 409 or tries == _TRIES:
+                    raise
+            else:
+                after = self.cluster.get(path)
+                return not after or after["metadata"]["uid"] != live["metadata"]["uid"]
+        return True
+
+    def _must_stay(self, entry: Entry, live: Object) -> bool:
+        if retained(live):
+            return True
+        if entry.stage is Stage.NAMESPACES:
+            return any(other.namespace == entry.name for other in self.staying)
+        if entry.stage is Stage.DEFINITIONS:
+            defined = (live["spec"]["group"], live["spec"]["names"]["kind"])
+            return any((other.group, other.kind) == defined for other in self.staying)
+        return False

@@ -1,0 +1,147 @@
+"""The VidraResources of a sync, whatever its source."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.cluster_access import own_cluster
+from ..module_utils.cluster_api import ApiError, Object, terminating
+from ..module_utils.manifest_documents import is_blank
+from ..module_utils.sync_failure import Failure, summary
+from ..module_utils.sync_family import Child, Family
+from ..module_utils.sync_listing import LARGEST_MANIFEST, TOO_LARGE, Artifact, Listing
+
+DOCUMENTATION = """
+module: sync_children
+short_description: Keep one VidraResource for each artifact in a source's listing
+description:
+  - Prunes only this sync's own children, and only when nothing is amiss.
+  - A problem with one artifact is reported and is no failure, so the others keep their pace.
+author: The Statebook authors
+options:
+  sync:
+    description: The sync, with C(destination), C(interval) and C(allowEmpty) in its spec.
+    type: dict
+    required: true
+  listing:
+    description: What a source module returned as C(listing).
+    type: dict
+    required: true
+"""
+
+EXAMPLES = """
+- name: Write and prune the children
+  statebook.core.sync_children:
+    sync: "{{ statebook.object }}"
+    listing: "{{ fetched.listing }}"
+"""
+
+RETURN = """
+checksums:
+  description: For each artifact, the checksum of what its child holds.
+  type: dict
+  returned: success
+complete:
+  description: Whether the children match the source. If not, C(msg) says why.
+  type: bool
+  returned: success
+next_poll:
+  description: A duration.
+  type: str
+  returned: success
+status:
+  description: The status fields C(artifacts) and C(revision), to be saved.
+  type: dict
+  returned: success
+"""
+
+OPTIONS = {key: {"required": True, "type": "dict"} for key in ("sync", "listing")}
+SOON = "3s"
+TRIES = 5
+
+
+class NotYet(Failure):
+    """The next poll is likely to mend it."""
+
+
+class Poll:
+    def __init__(self, sync: Object, listing: Listing) -> None:
+        self._spec, self._listing = sync["spec"], listing
+        self._family = Family(own_cluster(), sync)
+        self._children = self._family.children()
+        self._checksums = {key: child.checksum for key, child in self._children.items()}
+        self._problems, self._hurry = list(listing.problems), False
+
+    def run(self) -> dict[str, Any]:
+        listing = self._listing
+        for artifact in listing.artifacts:
+            self._attempt(artifact.id, partial(self._deliver, artifact))
+        if not (listing.artifacts or self._problems or self._spec.get("allowEmpty")):
+            self._problems.append(f"{listing.why_empty}. If that is meant, set spec.allowEmpty")
+        unlisted = sorted(self._children.keys() - {artifact.id for artifact in listing.artifacts})
+        held = " Nothing is pruned meanwhile." if self._problems and unlisted else ""
+        for key in () if self._problems else unlisted:
+            self._attempt(key, self._family.prune)
+            del self._checksums[key]
+        checksums = {key: checksum for key, checksum in self._checksums.items() if checksum}
+        wait = SOON if self._hurry else self._spec.get("interval", "1m")
+        revision = None if self._problems else listing.revision
+        return {
+            "changed": self._family.changed,
+            "checksums": checksums,
+            "complete": not self._problems,
+            "msg": summary(self._problems) + held,
+            "next_poll": f"{listing.retry_after}s" if listing.retry_after else wait,
+            "status": {"artifacts": len(checksums), "revision": revision},
+        }
+
+    def _attempt(self, key: str, step: Callable[[Child], None]) -> None:
+        """A child's own runs write its status, so it may have changed since it was read."""
+        child = self._children.get(key)
+        for tries_left in reversed(range(TRIES)):
+            try:
+                return step(child or self._family.find(key))
+            except Failure as error:
+                child = None
+                if not (isinstance(error, ApiError) and error.status == 409 and tries_left):
+                    self._hurry |= isinstance(error, NotYet)
+                    return self._problems.append(f"Artifact {key}: {error}")
+        return None
+
+    def _deliver(self, artifact: Artifact, child: Child) -> None:
+        live, content = child.live, artifact.content
+        if live and terminating(live):
+            raise NotYet(f"the VidraResource {child.name} is made again once it has gone")
+        if content is None:
+            if not live or child.checksum != artifact.checksum:
+                self._checksums[artifact.id] = None
+                raise NotYet(f"the VidraResource {child.name} is about to be restored")
+            if self._family.is_current(live):
+                return
+            content = live["spec"]["manifest"]
+        elif len(content.encode()) > LARGEST_MANIFEST:
+            raise Failure(TOO_LARGE)
+        elif is_blank(content) and not self._spec.get("allowEmpty"):
+            raise Failure("it is blank. If all its objects should go, set spec.allowEmpty")
+        # Also if nothing differs: after a crash, this is how Statebook learns of the child again.
+        self._family.write(child, artifact.id, artifact.checksum, content)
+        self._checksums[artifact.id] = artifact.checksum
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=OPTIONS)
+    given = module.params["listing"]
+    try:
+        listing = Listing(**given | {"artifacts": [Artifact(**a) for a in given["artifacts"]]})
+    except (KeyError, TypeError) as error:
+        module.fail_json(msg=f"the source's listing is malformed: {error}")
+    try:
+        module.exit_json(**Poll(module.params["sync"], listing).run())
+    except Failure as error:
+        module.fail_json(msg=str(error))
+
+
+if __name__ == "__main__":
+    main()

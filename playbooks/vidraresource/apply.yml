@@ -1,0 +1,32 @@
+---
+- name: Make the destination match the manifest
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Plan, apply and prune
+      block:
+        - name: Read the manifest
+          statebook.core.vidra_objects:
+            state: planned
+            resource: "{{ statebook.object }}"
+            kubeconfig_secret: "{{ statebook.dependencies.kubeconfig | default(omit) }}"
+          register: objects
+
+        - name: Save the inventory before anything in it exists
+          ansible.builtin.set_fact:
+            statebook_status: "{{ objects.status }}"
+
+        - name: Apply the manifest
+          statebook.core.vidra_objects:
+            state: present
+            resource: "{{ statebook.object }}"
+            kubeconfig_secret: "{{ statebook.dependencies.kubeconfig | default(omit) }}"
+            planned: "{{ objects.status.managedResources }}"
+          register: objects
+      always:
+        - name: Save what is managed now, and plan the next run
+          ansible.builtin.set_fact:
+            statebook_status: "{{ objects.status | default({}) }}"
+            statebook_message: "{{ objects.msg | default('') }}"
+            statebook_permanent_error: "{{ objects.permanent | default(false) }}"
+            statebook_requeue_after: "{{ '5s' if objects.waiting | default(false) else statebook.spec.interval }}"

@@ -1,0 +1,79 @@
+"""Reading manifests as people write them."""
+
+import json
+
+import pytest
+
+from tests.sync.plugins import Refusal, plugin
+from tests.sync.project import config_map, manifest
+
+read_objects = plugin("module_utils.manifest_objects").read_objects
+
+A, B = config_map("a"), config_map("b")
+HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
+BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"# top\n--- # one\n{manifest(A)}...\n---\n\n---\n{manifest(B)}---",
+        "\ufeff" + manifest(A, B).replace("\n", "\r\n"),
+        f"%YAML 1.1\n---\n{manifest(A)}--- {json.dumps(B)}",
+        json.dumps(A, indent="\t") + json.dumps(B),
+        json.dumps([A, B]),
+        manifest({"kind": "List", "items": [A, {"kind": "List", "items": [B]}]}),
+        manifest(A, {"kind": "List", "items": None}, B),
+        "kind: ConfigMapList\napiVersion: v1\nitems:\n- &a {metadata: {name: a}, data: {text: one}}"
+        "\n- {<<: *a, metadata: {name: b, annotations: null}}",
+    ],
+)
+def test_every_spelling_gives_the_same_objects(text):
+    expected = [config_map(name, annotations={}) for name in "ab"]
+    assert [written.object for written in read_objects(text)] == expected
+
+
+def test_scalars_mean_what_they_mean_to_kubectl():
+    text = "spec:\n  {80: 22:22, day: 2024-01-01, mode: 0644, is: =, flag: yes}\nscript: |\n  ---\n"
+    [written] = read_objects(HEAD + text)
+    spec = {"80": "22:22", "day": "2024-01-01", "mode": 420, "is": "=", "flag": True}
+    assert (written.object["spec"], written.object["script"]) == (spec, "---\n")
+
+
+def test_a_kind_that_only_ends_in_list_is_an_object():
+    allowed = {"apiVersion": "a.io/v1", "kind": "AllowList", "metadata": {"name": "a"}, "items": []}
+    assert [written.object["kind"] for written in read_objects(manifest(allowed))] == ["AllowList"]
+
+
+@pytest.mark.parametrize(
+    ("second", "complaint"),
+    [
+        (HEAD + "data: {a: b}}\n", "line 8: while parsing"),
+        (HEAD + 'data:\n  a: "hunter2\n  b: c\n', "line 9: while scanning a quoted scalar"),
+        (HEAD + HEAD, 'line 8: the key "apiVersion" appears twice'),
+        (HEAD + "data: {{ hunter2 }}\n", "line 8: a key must be text"),
+        (HEAD + "data: !vault hunter2\n", "line 8: the tag !vault"),
+        (HEAD + "data: .inf\n", "line 8: JSON has no such float"),
+        (HEAD + "data: \x07\n", "line 8: it has a control character"),
+        (HEAD + "data: &a [*a]\n", "line 8: its aliases"),
+        (BOMB, r"line \d+: its aliases"),
+        ("[" * 200, "line 5: it is nested"),
+        ('{\n\t"kind": "hunter2"\n\t"a": 1}', "line 7: Expecting ','"),
+        ("hunter2\n", "line 5: it must be a mapping"),
+        ("kind: Pod\nmetadata: {name: a}\n", "line 5: apiVersion is missing"),
+        (HEAD.replace("name: a", "name: 1"), "line 5: metadata.name must be text"),
+        (HEAD.replace("name: a", "name: ../x"), "line 5: metadata.name is not valid"),
+        ("kind: List\nitems: [{kind: Pod}]\n", "line 5, item 1: apiVersion is missing"),
+        ("kind: List\nitem: []\n", "line 5: a List needs a list under items"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_a_mistake_is_placed_and_no_value_is_quoted(second, complaint):
+    with pytest.raises(Refusal, match=f"document 2, {complaint}") as refusal:
+        read_objects(f"{HEAD}---\n{second}")
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_too_many_objects_are_refused_with_the_limit():
+    with pytest.raises(Refusal, match="1001 objects and the limit is 1000"):
+        read_objects(json.dumps([A] * 1001))

@@ -1,17 +1,22 @@
 """`statebook run`"""
 
+import logging
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Context, Option
 
+from statebook.cli.run_flags import IGNORED, set_search_path, split_arguments
 from statebook.errors import ConfigError
 
 _PORTS, _REPLICAS, _WEBHOOKS = "Ports", "Replicas", "Webhooks"
+_SDK = "Entries with a playbook or role, as in Operator SDK"
 
 
 def run(
+    context: Context,
     watches_file: Annotated[Path, Option(help="The project's watches.yaml.")] = Path(
         "watches.yaml"
     ),
@@ -35,13 +40,20 @@ def run(
         Literal["debug", "info", "warning", "error"], Option(help="Playbook output is at info.")
     ] = "info",
     metrics_bind_address: Annotated[
-        str, Option(help="For /metrics; 0 is off.", rich_help_panel=_PORTS)
-    ] = ":8080",
+        str | None, Option(help="For /metrics; 0 is off. Default: :8080.", rich_help_panel=_PORTS)
+    ] = None,
+    metrics_secure: Annotated[
+        bool, Option(help="Serve /metrics over TLS, self-signed.", rich_help_panel=_PORTS)
+    ] = False,
+    metrics_require_rbac: Annotated[
+        bool, Option(help="Only to tokens that may get /metrics.", rich_help_panel=_PORTS)
+    ] = False,
     health_probe_bind_address: Annotated[
-        str, Option(help="For /healthz and /readyz; 0 is off.", rich_help_panel=_PORTS)
-    ] = ":8081",
+        str | None,
+        Option(help="For /healthz and /readyz; 0 is off. Default: :8081.", rich_help_panel=_PORTS),
+    ] = None,
     leader_elect: Annotated[
-        bool, Option("--leader-elect", help="Work only with a Lease.", rich_help_panel=_REPLICAS)
+        bool, Option(help="Work only with a Lease.", rich_help_panel=_REPLICAS)
     ] = False,
     leader_election_id: Annotated[
         str | None,
@@ -76,6 +88,34 @@ def run(
         bool,
         Option("--disable-admission-webhook", help="Enforce no guards.", rich_help_panel=_WEBHOOKS),
     ] = False,
+    reconcile_period: Annotated[
+        str, Option(help="The pause between runs; 0 is never.", rich_help_panel=_SDK)
+    ] = "10h",
+    ansible_args: Annotated[
+        str, Option(help="More arguments for ansible-playbook.", rich_help_panel=_SDK)
+    ] = "",
+    ansible_verbosity: Annotated[
+        int, Option(min=0, max=7, help="As in -vv. Results go to the log.", rich_help_panel=_SDK)
+    ] = 0,
+    ansible_log_events: Annotated[
+        Literal["tasks", "everything", "nothing"],
+        Option(case_sensitive=False, help="nothing hides the output.", rich_help_panel=_SDK),
+    ] = "tasks",
+    ansible_roles_path: Annotated[
+        str | None, Option(help="Sets ANSIBLE_ROLES_PATH.", rich_help_panel=_SDK)
+    ] = None,
+    ansible_collections_path: Annotated[
+        str | None, Option(help="Sets ANSIBLE_COLLECTIONS_PATH.", rich_help_panel=_SDK)
+    ] = None,
+    inject_owner_ref: Annotated[
+        bool, Option(help="Make an object the owner of what its runs create.", rich_help_panel=_SDK)
+    ] = True,
+    osdk_metric_port: Annotated[
+        int | None,
+        Option(
+            min=0, max=65535, help="On loopback; 0 is off. Default: 5050.", rich_help_panel=_SDK
+        ),
+    ] = None,
 ) -> None:
     """Run the operator against the cluster of KUBECONFIG, or of its service account.
 
@@ -88,19 +128,29 @@ def run(
     import asyncio
 
     from statebook.config.load import load_project
+    from statebook.sdk.settings import Settings
     from statebook.service.limits import default_slots
     from statebook.service.logs import set_up_logs
     from statebook.service.operator import run_operator
     from statebook.service.options import Options, Shard, parse_address, parse_namespaces
 
+    set_search_path("ANSIBLE_ROLES_PATH", ansible_roles_path)
+    set_search_path("ANSIBLE_COLLECTIONS_PATH", ansible_collections_path)
     project = load_project(watches_file)
+    metrics, health, osdk_port = (":8080", ":8081", 0)
+    if project.sdk_watches:  # its manifests count on ansible-operator's defaults
+        metrics, health, osdk_port = (":8443", ":6789", 5050)
+        leader_election_id = leader_election_id or os.environ.get("OPERATOR_NAME")
+    metrics = metrics if metrics_bind_address is None else metrics_bind_address
+    health = health if health_probe_bind_address is None else health_probe_bind_address
+    debug_logs = os.environ.get("ANSIBLE_DEBUG_LOGS", "").lower() in ("1", "t", "true")
     options = Options(
         name=_name(leader_election_id or project.name),
         namespaces=parse_namespaces(namespace or []),
         slots=max_concurrent_reconciles or default_slots(),
         executor=executor,
-        metrics_address=parse_address("--metrics-bind-address", metrics_bind_address),
-        health_address=parse_address("--health-probe-bind-address", health_probe_bind_address),
+        metrics_address=parse_address("--metrics-bind-address", metrics),
+        health_address=parse_address("--health-probe-bind-address", health),
         leader_elect=leader_elect or shard is not None,
         lease_namespace=leader_election_namespace,
         shard=Shard.parse(shard) if shard else Shard(),
@@ -110,8 +160,20 @@ def run(
         webhook_service=webhook_service,
         webhook_cert_dir=webhook_cert_dir,
         admission=not disable_admission_webhook,
+        metrics_tls=metrics_secure,
+        metrics_rbac=metrics_require_rbac,
+        sdk=Settings(
+            period=_seconds("--reconcile-period", reconcile_period),
+            verbosity=ansible_verbosity,
+            arguments=split_arguments(ansible_args),
+            marks_children=inject_owner_ref,
+            logs_output=ansible_log_events != "nothing" or debug_logs,
+        ),
+        osdk_metric_port=osdk_port if osdk_metric_port is None else osdk_metric_port,
     )
     set_up_logs(log_format, log_level)
+    if ignored := context.meta.get(IGNORED):
+        logging.getLogger(__name__).warning("These flags have no effect: %s", ", ".join(ignored))
     asyncio.run(run_operator(project, options))
 
 

@@ -1,13 +1,14 @@
 """Reads a project's CRDs and adds what Statebook needs to those that it watches."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import jsonschema
 
 from statebook.config.documents import read_located
 from statebook.config.mistakes import Mistakes, Place, hint, quoted, shown
-from statebook.config.paths import entries
+from statebook.config.paths import entries, is_folder
 from statebook.config.status_schema import OPEN, completed_status, status_problems
 from statebook.config.watch import Project, Watch
 from statebook.errors import ConfigError
@@ -49,13 +50,19 @@ _PARTS_READ = _mapping(
 """Only what is read here. The API server judges the rest."""
 
 
+def crd_folder(project: Project) -> Path:
+    """crds/, or else the folder in which Operator SDK's scaffold keeps them."""
+    own, scaffolded = project.root / "crds", project.root / "config/crd/bases"
+    return scaffolded if is_folder(scaffolded) and not is_folder(own) else own
+
+
 def completed_crds(project: Project) -> list[dict[str, Any]]:
-    """Every CRD in crds/, in the order of the files. Those of watched kinds are completed."""
+    """Every CRD of the project, in the order of the files. Those with states are completed."""
     watches = {(watch.group, watch.kind.lower()): watch for watch in project.watches}
     crds: dict[str, dict[str, Any]] = {}
     origins: dict[str, str] = {}
     errors = []
-    for path in entries(project.root / "crds"):
+    for path in entries(crd_folder(project)):
         if path.suffix.lower() not in (".yaml", ".yml", ".json") or path.stem == "kustomization":
             continue
         mistakes = Mistakes(path)

@@ -32,10 +32,13 @@ def read_documents(path: Path) -> list[Any]:
 
 def read_located(mistakes: Mistakes) -> list[Document]:
     """Reads `mistakes.file`. A mistake that can be read past is only added to `mistakes`."""
-    text = read_text(mistakes.file)
-    if mistakes.file.suffix.lower() == ".json":
-        text = _json_as_yaml(text)
-    return parse_located(text, mistakes)
+    return parse_located(read_source(mistakes.file), mistakes)
+
+
+def read_source(path: Path) -> str:
+    """The file as YAML, even if it is JSON."""
+    text = read_text(path)
+    return _json_as_yaml(text) if path.suffix.lower() == ".json" else text
 
 
 def parse_located(text: str, mistakes: Mistakes) -> list[Document]:

@@ -1,28 +1,27 @@
 """Reads watches.yaml into a Project, or reports all that is wrong with it."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from statebook.config import playbooks
 from statebook.config.conversions import build_conversions
-from statebook.config.documents import read_located
+from statebook.config.documents import parse_located, read_source
+from statebook.config.entries import entry_fields
+from statebook.config.environment import Placeholders
 from statebook.config.machines import build_guards, build_machine
-from statebook.config.mistakes import Mistakes, Place, hint, quoted, shown
+from statebook.config.mistakes import Mistakes, Place, shown
 from statebook.config.paths import Layout, is_file, is_folder, joined
 from statebook.config.revision import revision
-from statebook.config.schema import DependencyShape, EntryShape, WatchShape
-from statebook.config.selectors import build_selector
+from statebook.config.schema import DependencyShape, SdkShape, WatchShape
+from statebook.config.sdk_entries import former_watch, sdk_watch, without_sdk_keys
 from statebook.config.shapes import Checked, check_shape
 from statebook.config.sources import find_sources
-from statebook.config.watch import Dependency, Project, Watch
+from statebook.config.watch import Dependency, Project, SdkWatch, Watch
 from statebook.errors import ConfigError
 from statebook.lifecycle.machine import LIFECYCLE
 from statebook.lifecycle.rules import Names, Rules
-
-_VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
-_SPECIAL_VERBS = ("*", "use", "bind", "escalate", "impersonate", "approve", "sign", "attest")
 
 
 def load_project(watches_file: Path) -> Project:
@@ -33,7 +32,7 @@ def load_project(watches_file: Path) -> Project:
         fix = shown(other) if is_file(other) else "PATH, or run this in the project's folder"
         raise ConfigError(f"{shown(path)}: no such file; pass --watches-file {fix}")
     mistakes, layout = Mistakes(path), Layout(path.parent)
-    watches: list[Watch] = []
+    watches: list[Watch | SdkWatch] = []
     first_lines: dict[tuple[str, str], int] = {}
     for entry, place in _entries(mistakes):
         if (watch := _watch(entry, layout, place)) is None:
@@ -48,20 +47,48 @@ def load_project(watches_file: Path) -> Project:
     if not watches and not mistakes.found:
         mistakes.add(1, "nothing is watched; add an entry with group, version, kind and states")
     mistakes.raise_any()
-    return Project(path, tuple(watches))
+    return Project(
+        path,
+        tuple(watch for watch in watches if isinstance(watch, Watch)),
+        tuple(watch for watch in watches if isinstance(watch, SdkWatch)),
+    )
 
 
 def _entries(mistakes: Mistakes) -> Iterator[tuple[Any, Place]]:
-    for document in read_located(mistakes):
+    placeholders = Placeholders()
+    for document in parse_located(placeholders.insert(read_source(mistakes.file)), mistakes):
         if isinstance(document.value, list):
-            yield from ((entry, document.place / n) for n, entry in enumerate(document.value))
+            for n, entry in enumerate(document.value):
+                yield _with_environment(entry, placeholders), document.place / n
         else:
             document.place.report('this must be a list of watches, each starting with "- group:"')
 
 
-def _watch(entry: Any, layout: Layout, place: Place) -> Watch | None:
-    checked = check_shape(WatchShape, entry, place)
-    return _states_watch(checked.shape, checked, layout, place) if checked.shape else None
+def _is_sdk(entry: Any) -> bool:
+    keys = entry.keys() if isinstance(entry, dict) else set()
+    return "states" not in keys and not keys.isdisjoint(("playbook", "role"))
+
+
+def _with_environment(entry: Any, placeholders: Placeholders) -> Any:
+    """Only what was written for Operator SDK expects ${VAR} to be replaced."""
+    if _is_sdk(entry):
+        return placeholders.filled(entry)
+    as_written = placeholders.restored(entry)
+    if isinstance(entry, dict) and "formerly" in entry:
+        as_written["formerly"] = placeholders.filled(entry["formerly"])
+    return as_written
+
+
+def _watch(entry: Any, layout: Layout, place: Place) -> Watch | SdkWatch | None:
+    if _is_sdk(entry):
+        sdk = check_shape(SdkShape, entry, place)
+        return sdk_watch(sdk.shape, sdk, layout, place) if sdk.shape else None
+    checked = check_shape(WatchShape, without_sdk_keys(entry, place), place)
+    watch = _states_watch(checked.shape, checked, layout, place) if checked.shape else None
+    if watch and checked.shape and checked.shape.formerly and checked.is_sound("formerly"):
+        former = former_watch(checked.shape.formerly, watch, layout, place / "formerly")
+        return replace(watch, former=former)
+    return watch
 
 
 def _states_watch(
@@ -112,34 +139,6 @@ def _states_watch(
         conversions=conversions,
         converts=shape.conversions is not None,
     )
-
-
-def entry_fields(shape: EntryShape, place: Place) -> Mapping[str, Any]:
-    """The fields of a Watch that do not depend on what runs for it."""
-    for name in shape.vars:
-        if name.startswith("statebook"):
-            (place / "vars" / name).report(
-                f"vars: {quoted(name)} starts with statebook, which is reserved; rename it"
-            )
-        elif not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-            (place / "vars" / name).report(
-                f"vars: {quoted(name)} cannot name an Ansible variable; use letters, digits and _"
-            )
-    for n, rule in enumerate(shape.permissions):
-        for verb in set(rule.verbs).difference(_VERBS, _SPECIAL_VERBS):
-            at = place / "permissions" / n / "verbs"
-            at.report(f"unknown verb {quoted(verb)}{hint(verb, _VERBS)}")
-    return {
-        "group": shape.group,
-        "version": shape.version,
-        "kind": shape.kind,
-        "vars": shape.vars,
-        "selector": build_selector(shape.selector, place / "selector"),
-        "watch_children": shape.watch_dependent_resources,
-        "permissions": tuple(
-            rule.model_dump(by_alias=True, exclude_defaults=True) for rule in shape.permissions
-        ),
-    }
 
 
 def _dependency(name: str, shape: DependencyShape, place: Place) -> Dependency:

@@ -107,9 +107,13 @@ class Layout:
         folders = (base.joinpath("ansible_collections", *name.split(".")[:2]) for base in bases)
         return next((f for f in folders if f.is_relative_to(self.root) and is_folder(f)), None)
 
+    def setting(self, name: str) -> str | None:
+        """One of Ansible's, from the environment or the project's ansible.cfg."""
+        return os.environ.get(f"ANSIBLE_{name.upper()}") or self._settings.get(name)
+
     def configured(self, setting: str, default: str = "") -> list[Path]:
-        """A search path of Ansible's, from the environment or the project's ansible.cfg."""
-        value = os.environ.get(f"ANSIBLE_{setting.upper()}") or self._settings.get(setting, default)
+        """A setting that is a search path."""
+        value = self.setting(setting) or default
         parts = (os.path.expanduser(os.path.expandvars(part)) for part in value.split(":") if part)  # noqa: PTH111
         return [joined(self.root, part) for part in parts]
 

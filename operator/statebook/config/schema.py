@@ -184,6 +184,66 @@ class EntryShape(Shape):
     """RBAC rules that the playbooks need."""
 
 
+class FinalizerShape(Shape):
+    """What runs before an object is deleted. By default, the entry's own playbook or role."""
+
+    name: words.AnyFinalizer
+    """Such as example.com/finalizer."""
+    playbook: Text | None = None
+    """A playbook's path, relative to this file."""
+    role: Text | None = None
+    """A role's name, its path, or its name in a collection."""
+    vars: dict[str, Any] = {}
+    """Variables for that run. They win over the entry's."""
+
+
+class KindShape(Shape):
+    """A kind, in one version."""
+
+    group: words.Group = ""
+    """Empty for the core group."""
+    version: words.Version
+    """Such as v1."""
+    kind: words.Kind
+    """Such as ConfigMap."""
+
+
+class SdkKeysShape(Shape):
+    """The keys that only an entry in Operator SDK's style has."""
+
+    playbook: Text | None = None
+    """A playbook's path, relative to this file."""
+    role: Text | None = None
+    """A role's name, its path, or its name in a collection."""
+    finalizer: FinalizerShape | None = None
+    """What runs before an object is deleted."""
+    reconcile_period: words.Period | None = None
+    """The pause between runs while nothing changes. By default, --reconcile-period."""
+    manage_status: bool = True
+    """Whether the conditions Running, Successful and Failure are written."""
+    watch_cluster_scoped_resources: bool = False
+    """Whether a change to a namespaced object's cluster-scoped child starts a run."""
+    watch_annotations_changes: bool = False
+    """Whether a change to the object's annotations starts a run."""
+    snake_case_parameters: bool = True
+    """Whether the spec's keys are converted to snake case."""
+    mark_unsafe: bool = True
+    """false lets Jinja in an object be evaluated, with all of the operator's rights."""
+    blacklist: list[KindShape] = []
+    """Kinds of children whose changes start no run."""
+    max_runner_artifacts: int = 0
+    """Has no effect: a run leaves no files."""
+    timeout: Duration = 7200.0
+    """The longest that one run may take."""
+
+
+class SdkShape(SdkKeysShape, EntryShape):
+    """A kind with one playbook or role, run as Operator SDK's ansible-operator would."""
+
+    group: words.Group = ""
+    """The kind's API group; empty for the core group."""
+
+
 class WatchShape(EntryShape):
     """A kind whose objects are driven by one playbook per state."""
 
@@ -205,6 +265,8 @@ class WatchShape(EntryShape):
     """Fields that cannot change in some states, or ever."""
     conversions: list[ConversionShape] | None = None
     """Templates between the CRD's versions. An empty list only registers the webhook."""
+    formerly: SdkKeysShape | None = None
+    """The Operator SDK keys that this entry had before `states`, so that its objects carry over."""
 
 
 def watches_schema() -> dict[str, Any]:
@@ -212,5 +274,5 @@ def watches_schema() -> dict[str, Any]:
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "Statebook watches.yaml",
-        **TypeAdapter(list[WatchShape]).json_schema(),
+        **TypeAdapter(list[WatchShape | SdkShape]).json_schema(),
     }

@@ -13,6 +13,8 @@ class Role:
     name: str
     """An absolute path, a name on Ansible's roles path, or a collection's role."""
     tasks_from: str | None = None
+    gathers: bool = False
+    """Ansible's own setting decides whether facts are gathered, and by default they are."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Watch:
     """RBAC rules that the playbooks need, as the API server spells them."""
     converts: bool = False
     """Its CRD is registered with the conversion webhook, which needs no conversion to exist yet."""
+    former: "SdkWatch | None" = None
+    """What ran for this kind before it had states."""
 
     @property
     def api_version(self) -> str:
@@ -86,7 +90,7 @@ class SdkWatch:
     watch_children: bool = True
     permissions: tuple[Mapping[str, Any], ...] = ()
     period: float | None = None
-    """None leaves it to --reconcile-period, and zero means never."""
+    """None leaves it to --reconcile-period."""
     manage_status: bool = True
     watch_cluster_scoped: bool = False
     watch_annotations: bool = False

@@ -75,4 +75,7 @@ KeyPrefix = Annotated[
         "the start of an annotation's key, such as example.com/external-",
     ),
 ]
+AnyFinalizer = Annotated[
+    str, _matching(f"({_DOMAIN}/)?{_NAME}", "a finalizer, such as example.com/finalizer")
+]
 FieldOwner = Annotated[str, _matching(r"[ -~]{1,128}", "up to 128 printable characters")]

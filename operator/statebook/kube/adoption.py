@@ -12,7 +12,7 @@ Caveats
 - A body in YAML or protobuf is passed on as it is, and the mark follows in a second request.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 
 from multidict import CIMultiDict
@@ -23,6 +23,9 @@ from statebook.kube.ledger import Ledger
 from statebook.kube.ownership import Owner, retained, set_owned
 from statebook.kube.resources import Object
 
+CREATING = ("POST", "PATCH", "PUT")
+"""The methods with which a request can create an object."""
+
 Send = Callable[[Call], Awaitable[Answer]]
 
 _NO_OBJECTS_VERSION = "1"
@@ -31,8 +34,17 @@ _VIEWS = ("Status", "Table", "PartialObjectMetadata")
 
 
 class Adoption:
-    def __init__(self, api: Api, send: Send, owner: Owner, ledger: Ledger) -> None:
+    def __init__(
+        self,
+        api: Api,
+        send: Send,
+        owner: Owner,
+        ledger: Ledger,
+        marking: Collection[str] = CREATING,
+    ) -> None:
+        """`marking` names the methods that mark what they create."""
         self._api, self._send, self._owner, self._ledger = api, send, owner, ledger
+        self._marking = marking
 
     def concerns(self, call: Call, target: Target) -> bool:
         if target.subresource:
@@ -56,7 +68,8 @@ class Adoption:
         if (written := _stored(answer)) is not None:
             ref = target.ref(written["metadata"]["name"])
             self._ledger.add(ref, written)
-            if retained(written) or keep or answer.status == 201:
+            created = answer.status == 201 and call.method in self._marking
+            if retained(written) or keep or created:
                 await set_owned(self._api, self._owner, ref, written, not retained(written))
         return answer
 
@@ -84,7 +97,8 @@ class Adoption:
         """Also says whether the object had our mark and is meant to keep it."""
         sent = read_object(call.body)
         if call.method == "POST":
-            return await self._send(self._marked(call, target, sent)), False
+            marks = call.method in self._marking
+            return await self._send(self._marked(call, target, sent) if marks else call), False
         if not (call.is_apply or call.method == "PUT") or _drops_mark_on_purpose(call, sent):
             return await self._send(call), False
         own_version = sent is not None and bool(sent["metadata"].get("resourceVersion"))
@@ -96,6 +110,8 @@ class Adoption:
                     raise
                 return await self._send(call), False
             if live is not None and (retained(live) or not self._owner.owns(live)):
+                return await self._send(call), False
+            if live is None and call.method not in self._marking:
                 return await self._send(call), False
             version = live["metadata"]["resourceVersion"] if live else _NO_OBJECTS_VERSION
             pinned = None if own_version or not call.is_apply else version

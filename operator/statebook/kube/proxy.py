@@ -7,14 +7,14 @@ streams are cut, its writes under way are waited for, and its token is refused f
 import asyncio
 import base64
 import secrets
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Collection, Coroutine
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from aiohttp import web
 
-from statebook.kube.adoption import Adoption
+from statebook.kube.adoption import CREATING, Adoption
 from statebook.kube.calls import Call
 from statebook.kube.client import Api, ApiError
 from statebook.kube.ledger import Ledger
@@ -48,9 +48,12 @@ class Proxy:
         self.port = 0
 
     @asynccontextmanager
-    async def admit(self, owner: Owner, ledger: Ledger) -> AsyncIterator[Access]:
+    async def admit(
+        self, owner: Owner, ledger: Ledger, marking: Collection[str] = CREATING
+    ) -> AsyncIterator[Access]:
         token = secrets.token_hex(20)
-        run = self._runs[token] = _Admitted(Adoption(self._api, self._relay.send, owner, ledger))
+        adoption = Adoption(self._api, self._relay.send, owner, ledger, marking)
+        run = self._runs[token] = _Admitted(adoption)
         try:
             yield Access(token, self._kubeconfig(token, owner))
         finally:

@@ -5,22 +5,27 @@ import gc
 import logging
 import signal
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import partial
 
 from statebook.config.watch import Project
 from statebook.control import metrics
 from statebook.control.queue import WorkQueue
-from statebook.control.reconcile import LifecycleReconciler
 from statebook.control.reconciler import Reconciler, Services
 from statebook.control.references import References
 from statebook.control.shell import Shell
 from statebook.control.workers import Workers
 from statebook.execution.executors import open_executor
 from statebook.kube.client import Api, ApiError, connect
+from statebook.kube.discovery import Served
 from statebook.kube.events import posting_events
 from statebook.kube.lease import Lease
 from statebook.kube.proxy import serve_proxy
 from statebook.kube.resources import Ref, Resource
+from statebook.sdk.handover import states_reconciler
+from statebook.sdk.playbook_metrics import serve_playbook_metrics
+from statebook.sdk.reconcile import Reach, SdkReconciler
+from statebook.service.guarded_metrics import serve_guarded_metrics
 from statebook.service.leadership import first_of, serve
 from statebook.service.options import Options
 from statebook.service.probes import Health, serve_probes
@@ -33,7 +38,9 @@ log = logging.getLogger(__name__)
 async def run_operator(project: Project, options: Options) -> None:
     stop = asyncio.Event()
     async with AsyncExitStack() as stack:
-        health = await stack.enter_async_context(serve_probes(options))
+        guarded = options.metrics_address if options.metrics_tls or options.metrics_rbac else None
+        plain = replace(options, metrics_address=None) if guarded else options
+        health = await stack.enter_async_context(serve_probes(plain))
 
         def on_signal() -> None:
             health.unready = "stopping"
@@ -42,6 +49,10 @@ async def run_operator(project: Project, options: Options) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, on_signal)
         api = await stack.enter_async_context(connect())
+        if guarded:
+            await stack.enter_async_context(
+                serve_guarded_metrics(api, guarded, options.metrics_tls, options.metrics_rbac)
+            )
         starting = asyncio.ensure_future(_start(stack, api, project, options, health))
         await first_of(asyncio.wait([starting]), stop.wait())
         if stop.is_set():
@@ -73,17 +84,19 @@ async def _start(
         proxy=await enter(serve_proxy(api)),
         references=references,
     )
-    reconcilers: dict[Resource, Reconciler] = {
-        served.resource: LifecycleReconciler(watch, served, services)
-        for watch, served in zip(project.watches, kinds, strict=True)
-    }
+    if options.osdk_metric_port:
+        await enter(serve_playbook_metrics(options.osdk_metric_port))
+    reach = Reach(options.namespaces, options.shard.has, queue.add)
+    reconcilers = _reconcilers(project, kinds, services, options, reach)
     workers = Workers(queue, reconcilers, services, options.slots)
 
     def on_event(ref: Ref, urgent: bool) -> None:
         if options.shard.has(ref):
             queue.add(ref, urgent)
 
-    shell = Shell(api.credentials, reconcilers, options.namespaces, on_event, workers.recheck)
+    shell = Shell(
+        api.credentials, reconcilers, options.namespaces, on_event, workers.recheck, workers.deleted
+    )
     health.find_stuck = partial(_find_stuck, api, shell, workers)
     gc.freeze()  # what is loaded by now stays, so no collection need look at it again
     await enter(shell.watching())
@@ -96,6 +109,19 @@ async def _start(
         options.slots,
     )
     return workers
+
+
+def _reconcilers(
+    project: Project, kinds: list[Served], services: Services, options: Options, reach: Reach
+) -> dict[Resource, Reconciler]:
+    served = iter(kinds)
+    made = [
+        states_reconciler(w, next(served), services, options.sdk, reach) for w in project.watches
+    ]
+    made += [
+        SdkReconciler(w, next(served), services, options.sdk, reach) for w in project.sdk_watches
+    ]
+    return {reconciler.served.resource: reconciler for reconciler in made}
 
 
 async def _find_stuck(api: Api, shell: Shell, workers: Workers) -> str | None:

@@ -2,13 +2,14 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from statebook.errors import ConfigError
 from statebook.kube.credentials import in_pod
 from statebook.kube.resources import Ref
+from statebook.sdk.settings import Settings
 
 Address = tuple[str, int]
 
@@ -50,6 +51,12 @@ class Options:
     webhook_service: str | None
     webhook_cert_dir: Path | None
     admission: bool
+    metrics_tls: bool = False
+    metrics_rbac: bool = False
+    sdk: Settings = field(default_factory=Settings)
+    """For the entries in Operator SDK's style."""
+    osdk_metric_port: int = 0
+    """Zero is off."""
 
 
 def parse_address(flag: str, text: str) -> Address | None:

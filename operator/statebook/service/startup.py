@@ -1,16 +1,18 @@
 """Finds the watched kinds in the cluster, or says in one message all that is in the way."""
 
-from statebook.config.watch import Project
+from statebook.config.watch import Project, SdkWatch, Watch
 from statebook.control.preflight import Need, needs_of, permission_problems, schema_problems
 from statebook.errors import StatebookError
 from statebook.kube.client import Api, ApiError
 from statebook.kube.discovery import Served, discover
 from statebook.kube.resources import LEASES
+from statebook.sdk.preflight import sdk_needs
+from statebook.service.guarded_metrics import ACCESS_REVIEWS, TOKEN_REVIEWS
 from statebook.service.options import Options
 
 
 async def check_cluster(api: Api, project: Project, options: Options) -> list[Served]:
-    """One for each watch, in their order."""
+    """One for each of `watches` and then of `sdk_watches`, in their order."""
     try:
         found, problems = await _inspect(api, project, options)
     except ApiError as error:
@@ -27,15 +29,21 @@ async def check_cluster(api: Api, project: Project, options: Options) -> list[Se
 async def _inspect(api: Api, project: Project, options: Options) -> tuple[list[Served], list[str]]:
     found, problems, needs = [], [], []
     home = api.credentials.namespace
-    for watch in project.watches:
+    watches: list[Watch | SdkWatch] = [*project.watches, *project.sdk_watches]
+    for watch in watches:
         try:
             found.append(served := await discover(api, watch.api_version, watch.kind))
-            problems += await schema_problems(api, served)
-            needs += needs_of(watch, served, options.namespaces, home)
+            if isinstance(watch, SdkWatch):
+                needs += sdk_needs(watch, served, options.namespaces)
+            else:
+                problems += await schema_problems(api, served)
+                needs += needs_of(watch, served, options.namespaces, home)
         except ApiError:
             raise
         except StatebookError as error:
             problems.append(str(error))
+    if options.metrics_rbac and options.metrics_address:
+        needs += [Need(reviews, ("create",), None) for reviews in (TOKEN_REVIEWS, ACCESS_REVIEWS)]
     if options.leader_elect:
         verbs = ("get", "list", "create", "update")
         needs.append(Need(LEASES, verbs, options.lease_namespace or home))

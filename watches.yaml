@@ -18,6 +18,54 @@
     database_owner: "{{ statebook.spec.owner | default(database_name) }}"
   reapplyPeriod: 10m
 
+- group: sync.statebook.dev
+  version: v1alpha1
+  kind: InfrahubSync
+  machine: &sync-machine
+    initial: Syncing
+    states:
+      Syncing: {next: [Synced]}  # also while an artifact has a problem
+      Synced: {settled: true, next: [Syncing]}
+  states:
+    Syncing: playbooks/infrahubsync/poll.yml
+    Synced: playbooks/infrahubsync/poll.yml
+  dependencies: &sync-dependencies
+    credentials: {kind: Secret, nameFrom: spec.source.credentialsSecretRef.name, optional: true}
+  vars: {request_timeout: 30}
+  permissions: &sync-permissions
+    - apiGroups: [sync.statebook.dev]
+      resources: [vidraresources]
+      verbs: [get, list, watch, create, patch, delete]
+
+- group: sync.statebook.dev
+  version: v1alpha1
+  kind: GitSync
+  machine: *sync-machine
+  states:
+    Syncing: playbooks/gitsync/poll.yml
+    Synced: playbooks/gitsync/poll.yml
+  dependencies: *sync-dependencies
+  vars: {request_timeout: 120}
+  permissions: *sync-permissions
+
+- group: sync.statebook.dev
+  version: v1alpha1
+  kind: VidraResource
+  machine:  # settled from the start, so drift is repaired even while one object keeps failing
+    initial: Managing
+    states:
+      Managing: {settled: true}
+  states:
+    Managing: playbooks/vidraresource/apply.yml
+    DeletionRequested: playbooks/vidraresource/delete.yml
+  dependencies:
+    kubeconfig: {kind: Secret, nameFrom: spec.destination.kubeconfigSecretRef.name, optional: true}
+  permissions:
+    # Every object is applied and deleted as the destination's service account.
+    - {apiGroups: [""], resources: [serviceaccounts], verbs: [impersonate]}
+    # A manifest may hold any kind. The operator watches it for drift, and patches it to orphan it.
+    - {apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch, patch]}
+
 - group: autoscaling.statebook.dev
   version: v1alpha1
   kind: StackableScaler

@@ -165,3 +165,21 @@ def test_watching_children_can_be_turned_off(actor, cluster, namespace):
     cluster.delete(child)
     one.looked_at()
     assert len(one.runs) == 1
+
+
+def test_a_child_retained_while_nobody_watched_outlives_its_owner(actor, cluster, namespace):
+    kept, witness = config(namespace, "kept"), config(namespace)
+    one = makes(actor("Blind"), kept, witness).create()
+    one.ready()
+    cluster.patch(kept, {"metadata": {"annotations": {"statebook.dev/retain": "true"}}})
+    one.delete()
+    cluster.wait_gone(witness)
+    assert owners(cluster, kept) == []
+
+
+def test_a_long_run_records_its_children_as_it_goes(actor, namespace):
+    one = actor("Basic")
+    gate = one.cue("Initial", objects=[config(namespace)], gated=True)
+    assert "running" in record(one.create().until(lambda obj: record(obj)["children"]))
+    gate.open()
+    assert len(record(one.ready())["children"]) == 1

@@ -22,6 +22,14 @@ LEAKS = """
       ansible.builtin.fail:
         msg: "refused {{ value }} or {{ value | b64encode }}"
 """
+PICKY = {
+    "type": "object",
+    "properties": {"frozenAt": {"type": "integer"}},
+    "x-kubernetes-validations": [
+        {"rule": "!has(self.checksums) || !('forbidden' in self.checksums)"},
+        {"rule": "!has(self.frozenAt) || self.observedGeneration == self.frozenAt"},
+    ],
+}
 DEPENDENCIES = {
     "login": {"kind": "Secret", "nameFrom": "spec.secret"},
     "tuning": {
@@ -42,10 +50,11 @@ def stage(new_stage, start_operator):
             "Basic": {"states": states(*BASIC)},
             "Bare": {"states": states(*BASIC)},
             "Typed": {"states": states(*BASIC)},
+            "Picky": {"states": states(*BASIC)},
             "Needy": {"states": states(*BASIC), "dependencies": DEPENDENCIES},
             "Leaky": {"states": {"Initial": "leaks.yml"}, "dependencies": DEPENDENCIES},
         },
-        crds={"Typed": {"status": typed}},
+        crds={"Typed": {"status": typed}, "Picky": {"status": PICKY}},
         files={"leaks.yml": LEAKS},
     )
     bare = stage.cluster.get("CustomResourceDefinition", f"bares.{stage.group}")
@@ -284,3 +293,23 @@ def test_a_run_of_a_deleted_object_writes_nothing_on_its_namesake(actor, cluster
     gate.open()
     assert "checksums" not in one.ready()["status"]
     assert one.trail == ["Initial/Transition"] * 2
+
+
+def test_a_secret_that_looks_like_a_state_does_not_stop_the_move(actor, cluster, namespace):
+    cluster.create(secret(namespace, policy="Create"))
+    one = actor("Needy")
+    one.cue("Initial", next_state="Created")
+    one.create({"secret": "login"}).ready()
+    assert len(one.runs) == 1
+
+
+def test_writes_that_the_server_refuses_are_reported_on_the_object(actor, cluster):
+    one = actor("Picky")
+    one.cue("Initial", checksums={"forbidden": "1"})
+    one.create().ready()
+    assert "refused the run's facts" in one.runs[1]["error"]
+    cluster.patch(one.obj, {"status": {"frozenAt": 1}}, "status")
+    one.edit(size=2)
+    assert "frozenAt" in one.event("Refused")[0]["message"]
+    cluster.patch(one.obj, {"status": {"frozenAt": None}}, "status")
+    one.ready()

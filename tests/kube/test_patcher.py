@@ -1,12 +1,14 @@
 """The traps of server-side apply, on the real API server."""
 
+from dataclasses import replace
+
 import pytest
 
 from statebook.kube.client import ApiError, connect
 from statebook.kube.patcher import Patcher
 from statebook.kube.resources import Ref, Resource
 from statebook.lifecycle.status import Status
-from tests.engine.stage import crd
+from tests.engine.stage import OPEN, crd
 
 THINGS = Resource("patcher.example.com/v1", "things")
 STATUS = Status({"phase": "one"}, {"Ready": {"type": "Ready", "status": "True"}})
@@ -59,3 +61,20 @@ async def test_a_condition_that_a_restore_owns_can_still_be_removed(cluster, pat
     obj = cluster.patch(thing, {"status": restored}, "status")
     written = await patcher.write_status(obj, Status({"phase": None}, {"Stalled": None}))
     assert written["status"] == {"conditions": [{"type": "Theirs"}]}
+
+
+async def test_a_condition_from_before_the_list_became_a_map_is_kept(cluster, patcher, thing):
+    cluster.create(thing)
+    cluster.patch(thing, {"status": {"conditions": [{"type": "Theirs"}]}}, "status")
+    item = {**OPEN, "properties": {"type": {"type": "string"}}, "required": ["type"]}
+    keyed = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
+    status = {**OPEN, "properties": {"conditions": {"type": "array", "items": item, **keyed}}}
+    cluster.apply(crd(THINGS.group, "Thing", status=status))
+    obj, writes_as_a_map = cluster.get(thing), 0
+    for count in range(500):
+        obj = await patcher.write_status(obj, replace(STATUS, fields={"count": count}))
+        assert {c["type"] for c in obj["status"]["conditions"]} == {"Theirs", "Ready"}
+        writes_as_a_map += "k:{" in str(obj["metadata"]["managedFields"])
+        if writes_as_a_map == 3:
+            return
+    pytest.fail("the new schema never took effect")

@@ -11,8 +11,8 @@ import yaml
 
 from statebook.kube.adoption import Adoption
 from statebook.kube.calls import Call
-from statebook.kube.client import APPLY, connect
-from statebook.kube.ledger import Ledger
+from statebook.kube.client import APPLY, MERGE, connect
+from statebook.kube.ledger import MOST_CHILDREN, Ledger, content_digest
 from statebook.kube.ownership import Owner
 from statebook.kube.proxy import serve_proxy
 from statebook.kube.relay import Relay, passed_on
@@ -167,3 +167,25 @@ async def test_kubectl_works_with_a_runs_kubeconfig(setting, run, cluster, names
 async def test_a_malformed_body_gets_the_servers_own_answer(run, maps, body):
     answer = await run.http.post(maps, data=body, headers={"Content-Type": "application/json"})
     assert (answer.status, (await answer.json())["kind"]) == (400, "Status")
+
+
+async def test_scaling_a_child_is_no_drift(setting, run, cluster, namespace):
+    labels = {"app": "a"}
+    pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
+    spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": pod}
+    path = f"/apis/apps/v1/namespaces/{namespace}/replicasets"
+    await run.http.post(path, json={"metadata": {"name": "a"}, "spec": spec})
+    headers = {"Content-Type": MERGE}
+    await run.http.patch(f"{path}/a/scale", json={"spec": {"replicas": 1}}, headers=headers)
+    live = cluster.request("GET", f"{path}/a")
+    assert live["spec"]["replicas"] == 1
+    assert [child.digest for child in setting.ledger.children] == [content_digest(live)]
+
+
+def test_a_full_ledger_says_so_and_still_follows_what_it_has():
+    ledger = Ledger()
+    for turn, number in enumerate([*range(MOST_CHILDREN + 1), 0]):
+        obj = core("ConfigMap", f"c{number}", "a", {"uid": "u"}, data=turn)
+        ledger.add(Ref.of(CONFIG_MAPS, obj), obj)
+    assert (len(ledger.children), ledger.overflowed) == (MOST_CHILDREN, True)
+    assert ledger.children[0].digest == content_digest(obj)

@@ -57,6 +57,10 @@ class Scenario:
         if self.chance(0.06):
             world.surround(dependencies=self.random.choice("ab"))
         if self.chance(0.03):
+            world.surround(revision=self.random.choice("ab"))
+        if self.chance(0.05):
+            world.annotate("reconciliation-policy", self.random.choice(["skip", "manage"]))
+        if self.chance(0.03):
             world.annotate("reconcile-at", str(world.now))
         if self.chance(0.01) and not world.seen.deleting:
             world.delete()
@@ -129,6 +133,7 @@ def check(seed, preconditions=True):
         scenario.meddle()
         scenario.step()
     scenario.disturbed = False
+    world.annotate("reconciliation-policy", "manage")
     if scenario.vanished:
         world.annotate("reconcile-at", "look again")
     quiet = any(not scenario.step() for _ in range(25))

@@ -3,9 +3,10 @@
 import pytest
 
 from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
+from statebook.lifecycle.machine import Machine, State
 from statebook.lifecycle.observation import Absence, Drift
 from statebook.lifecycle.record import Child
-from statebook.lifecycle.rules import Rules
+from statebook.lifecycle.rules import Guard, Rules
 from tests.lifecycle.world import EVERY_STATE, World
 
 SETTLED = {"Created", "Updated", "Imported"}
@@ -175,6 +176,8 @@ def test_an_import_may_turn_the_annotation_into_its_own_id():
     world.run(external_id="server/db-7")
     world.settle()
     assert world.obj["metadata"]["annotations"]["statebook.dev/external-id"] == "server/db-7"
+    world.annotate("external-id", "db-7")  # the manifest is applied again
+    assert world.step().stalled is None
 
 
 def test_an_edit_straight_after_an_import_is_an_update():
@@ -216,6 +219,8 @@ def test_a_state_whose_playbook_was_removed_is_stalled():
     world.run()
     world.rules = without("Creating")
     assert "Creating has no playbook" in world.step().stalled
+    world.rules = without()
+    assert world.settle() == ["Creating"]
 
 
 def test_the_brake_on_drift_comes_on_after_five_runs_and_goes_off_in_quiet():
@@ -230,3 +235,89 @@ def test_the_brake_on_drift_comes_on_after_five_runs_and_goes_off_in_quiet():
     world.now += 60
     world.run()
     assert isinstance(world.peek(), Start)
+
+
+@pytest.mark.parametrize("failure", [None, "no"])
+def test_a_playbook_that_changes_its_own_dependency_is_throttled(failure):
+    world = settled()
+    began = world.now
+    for number in range(20):
+        world.surround(dependencies=f"before {number}")
+        world.start()
+        world.surround(dependencies=f"during {number}")
+        world.end(failure)
+    assert world.now - began > 600
+    assert "Throttled" in world.peek().note
+    world.settle()
+    assert world.record.echoes == 0
+
+
+def test_quick_edits_between_runs_are_never_throttled():
+    world = settled()
+    for size in range(20):
+        world.edit(size=size)
+        assert isinstance(world.peek(), Start)
+        world.settle()
+
+
+@pytest.mark.parametrize("state", ["Initial", "Created"])
+def test_an_annotation_cannot_aim_an_owners_deletion_elsewhere(state):
+    world = World(without("Creating"))
+    world.run(next_state=state)
+    world.annotate("external-id", "theirs")
+    world.step()
+    world.delete()
+    given = world.start()
+    assert (given["state"], given["owned"], given["external_id"]) == (
+        "DeletionRequested",
+        True,
+        None,
+    )
+
+
+def test_a_copy_restored_with_its_status_is_no_second_owner():
+    world = World()
+    world.run(external_id="db-7")
+    world.settle()
+    world.obj["metadata"]["namespace"] = "b"
+    assert "a copy of a/one" in world.step().stalled
+    assert world.seen.wishes.saved_for == "a/one"
+    world.delete()
+    assert isinstance(world.peek(), Release)
+    world.annotate("saved-for", "b/one")
+    assert world.start()["external_id"] == "db-7"
+
+
+def test_a_vanished_upstream_takes_its_checksums_and_ownership_with_it():
+    world = World(without("Creating"))
+    world.run(checksums={"a": "1"})
+    world.edit()
+    world.run(next_state="Initial")
+    assert not world.run()["owned"]
+    world.edit()
+    given = world.start()
+    assert (given["owned"], given["checksums"]) == (True, {})
+
+
+def test_a_discarded_move_out_of_initial_still_owns_what_it_made():
+    guard = Guard((("spec", "size"),), frozenset({"Creating"}))
+    world = World(Rules(EVERY_STATE, guards=(guard,)))
+    world.start()
+    world.edit(size=2)
+    record = world.end()
+    assert (record.state, record.owned) == ("Initial", True)
+
+
+def test_a_record_that_cannot_be_read_is_not_orphaned():
+    world = settled()
+    world.obj["status"]["statebook"]["version"] = 2
+    world.annotate("deletion-policy", "orphan")
+    world.delete()
+    assert "Upgrade" in world.step().stalled
+
+
+def test_an_error_that_leads_to_a_settled_state_without_a_playbook_is_stalled():
+    machine = Machine.of("Work", State("Work", on_error="Rest"), State("Rest", settled=True))
+    world = World(Rules(frozenset({"Work"}), machine))
+    world.run(failure="no")
+    assert "Rest has no playbook" in world.step().stalled

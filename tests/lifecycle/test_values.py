@@ -31,6 +31,8 @@ FORMAT_1 = {
     "owned": True,
     "externalId": "db-7",
     "formerId": "db-6",
+    "importedAs": "db-5",
+    "subject": "a/one",
     "importing": "abc",
     "failures": 2,
     "error": "no",
@@ -44,6 +46,7 @@ FORMAT_1 = {
     "visited": ["Initial"],
     "laps": 1,
     "drifts": 1,
+    "echoes": 1,
     "children": [
         {
             "apiVersion": "apps/v1",

@@ -86,11 +86,9 @@ class World:
     def end(self, failure=None, interrupted=False, children=(), jitter=0.0, **facts):
         read = read_facts({f"statebook_{name}": value for name, value in facts.items()})
         outcome = Outcome(read, failure, interrupted, children)
-        after = replace(self.seen, around=replace(self.before.around, drifts=()))
-        conclusion = conclude(self.rules, self.before, after, outcome, self.now, jitter)
-        checksums = read.checksums if conclusion.succeeded else None
-        self.write(Hold(conclusion.record), Facts(checksums=checksums))
-        return conclusion.record
+        after = replace(self.seen, around=replace(self.around, drifts=()))
+        self.write(*conclude(self.rules, self.before, after, outcome, self.now, jitter))
+        return self.record
 
     def run(self, **outcome):
         given = self.start()

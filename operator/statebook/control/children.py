@@ -9,6 +9,8 @@ from statebook.kube.ownership import Owner, retained, set_owned
 from statebook.lifecycle.observation import Drift
 from statebook.lifecycle.record import Child
 
+_UNREADABLE = (403, 405)
+
 
 async def find_drift(
     api: Api, references: References, owner: Owner, children: Iterable[Child]
@@ -26,7 +28,7 @@ async def find_drift(
             if live and retained(live):
                 await set_owned(api, owner, ref, live, False)
         except ApiError as error:
-            if error.status not in (403, 405):
+            if error.status not in _UNREADABLE:
                 raise
             continue  # not ours to read, so only a reapply repairs it
         found = content_digest(live) if live else None
@@ -37,7 +39,14 @@ async def find_drift(
     return tuple(drifts)
 
 
-async def orphan(api: Api, owner: Owner, children: Iterable[Child]) -> None:
+async def let_go(api: Api, owner: Owner, children: Iterable[Child], orphan: bool) -> None:
+    """Before the owner goes: unmark the children that are retained, or with `orphan` all."""
     for ref in map(ref_of, children):
-        if live := await api.get(ref):
+        try:
+            live = await api.get(ref)
+        except ApiError as error:
+            if orphan or error.status not in _UNREADABLE:
+                raise
+            continue
+        if live and (orphan or retained(live)):
             await set_owned(api, owner, ref, live, False)

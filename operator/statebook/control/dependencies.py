@@ -8,7 +8,7 @@ from typing import Any
 
 from statebook.config.watch import Dependency
 from statebook.kube.client import Api
-from statebook.kube.resources import CONFIG_MAPS, SECRETS, Object, Ref
+from statebook.kube.resources import CONFIG_MAPS, SECRETS, Ref
 from statebook.lifecycle.observation import Absence, value_at
 from statebook.lifecycle.tracker import digest
 
@@ -24,7 +24,7 @@ class Dependencies:
 
 
 def locate(
-    declared: Mapping[str, Dependency], obj: Object, namespace: str
+    declared: Mapping[str, Dependency], obj: Mapping[str, Any], namespace: str
 ) -> dict[str, Ref | Absence]:
     """Leaves out an optional dependency that the object does not name."""
     located: dict[str, Ref | Absence] = {}

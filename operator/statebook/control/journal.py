@@ -14,12 +14,12 @@ from statebook.kube.patcher import Patcher
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.backoff import backoff
 from statebook.lifecycle.conclude import Outcome, conclude
-from statebook.lifecycle.decide import decide
 from statebook.lifecycle.decisions import Hold
 from statebook.lifecycle.facts import Facts
 from statebook.lifecycle.identity import id_annotations, with_id
 from statebook.lifecycle.news import news_of
-from statebook.lifecycle.observation import Observation, observe
+from statebook.lifecycle.observation import Observation, Surroundings, observe
+from statebook.lifecycle.record import Child
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.status import render
 
@@ -39,6 +39,7 @@ class Journal:
         self._services, self._rules, self._ref, self.seen = services, rules, ref, seen
         self._patcher = Patcher(services.api, ref, rules.names.field_owner)
         self._uid, self._run = seen.object["metadata"]["uid"], ""
+        self._one_at_a_time = asyncio.Lock()
 
     @property
     def log(self) -> Log:
@@ -74,34 +75,33 @@ class Journal:
             fields = Facts(status=facts.status)
             await self._insist(lambda: self.write(Hold(self.seen.record), fields), _SAVE_PATIENCE)
 
-    async def conclude(self, before: Observation, outcome: Outcome) -> None:
+    async def save_children(self, children: tuple[Child, ...]) -> None:
+        await self._insist(lambda: self.write(Hold(replace(self.seen.record, children=children))))
+
+    async def conclude(self, before: Observation, outcome: Outcome, around: Surroundings) -> None:
         """Waits out any outage: the alternative is to run the playbook again."""
+
+        def write(outcome: Outcome) -> Awaitable[None]:
+            now, jitter = time.time(), random.random()
+            return self.write(*conclude(self._rules, before, self.seen, outcome, now, jitter))
+
+        self.seen = observe(self._rules, self.seen.object, around)
         try:
-            await self._insist(lambda: self._conclude(before, outcome))
+            await self._insist(lambda: write(outcome))
         except ApiError as error:
             failure = f"the API server refused the run's facts: {error}"
             facts = Facts(external_id=outcome.facts.external_id)
-            await self._insist(
-                lambda: self._conclude(before, replace(outcome, facts=facts, failure=failure))
-            )
-
-    async def _conclude(self, before: Observation, outcome: Outcome) -> None:
-        now, facts = time.time(), outcome.facts
-        conclusion = conclude(self._rules, before, self.seen, outcome, now, random.random())
-        # Looking one step ahead lets Stalled appear in the same write as its cause.
-        ahead = decide(self._rules, replace(self.seen, record=conclusion.record), now, "")
-        hold = ahead if isinstance(ahead, Hold) else Hold(conclusion.record)
-        checksums = facts.checksums if conclusion.succeeded else None
-        await self.write(hold, Facts(conditions=facts.conditions, checksums=checksums))
+            await self._insist(lambda: write(replace(outcome, facts=facts, failure=failure)))
 
     async def _insist(self, write: Callable[[], Awaitable[None]], patience: float = 1e9) -> None:
         """Repeat a write of this run on whatever the object has become."""
         give_up, failures = time.monotonic() + patience, 0
         while True:
             try:
-                if failures:
-                    await self._read_again()
-                return await write()
+                async with self._one_at_a_time:
+                    if failures:
+                        await self._read_again()
+                    return await write()
             except ApiError as error:
                 if error.invalid or time.monotonic() > give_up:
                     raise

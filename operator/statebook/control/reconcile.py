@@ -3,15 +3,18 @@
 import secrets
 import time
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from statebook.config.watch import Watch
 from statebook.control import metrics
-from statebook.control.children import find_drift, orphan
+from statebook.control.children import find_drift, let_go
 from statebook.control.dependencies import Dependencies, locate, read_dependencies
 from statebook.control.journal import Journal, LostError
 from statebook.control.reconciler import Again, Services
 from statebook.control.runs import run_playbook
+from statebook.kube.client import ApiError
 from statebook.kube.discovery import Served
 from statebook.kube.ledger import ref_of
 from statebook.kube.ownership import Owner
@@ -19,8 +22,8 @@ from statebook.kube.resources import Object, Ref
 from statebook.kube.selectors import parse_selector
 from statebook.lifecycle.conclude import Outcome
 from statebook.lifecycle.decide import decide, wants_finalizer
-from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
-from statebook.lifecycle.observation import Observation, Surroundings, observe
+from statebook.lifecycle.decisions import Hold, Ignore, Release
+from statebook.lifecycle.observation import Absence, Observation, Surroundings, observe
 from statebook.lifecycle.status import health_of
 
 
@@ -37,31 +40,23 @@ class LifecycleReconciler:
         seen, dependencies = await self._observe(owner, obj)
         decision = decide(self._rules, seen, time.time(), secrets.token_hex(4))
         journal = Journal(self._services, self._rules, ref, seen)
-        match decision:
-            case Ignore():
-                self.forget(ref)
-                return None
-            case Release():
-                if decision.orphan:
-                    await orphan(self._services.api, owner, seen.record.children)
-                await journal.write(Hold(decision.record))
-                await journal.release()
-                return None
-            case Hold():
-                await journal.mark(wants_finalizer(self._rules, seen, decision))
-                await journal.write(decision)
-                self._census.count(ref, decision.record.state, health_of(journal.seen))
-                return None if decision.until is None else Again(decision.until - time.time())
-            case Start():
-                await journal.mark(wants_finalizer(self._rules, seen, decision))
-                await journal.write(Hold(decision.record))
-                self._census.count(ref, decision.record.state, health_of(journal.seen))
-                before = journal.seen
-                journal.log.info("Running: %s", decision.reason.value)
-                outcome = await run_playbook(
-                    self._services, self._watch, journal, owner, dependencies, decision.time_left
-                )
-                return await self._conclude(journal, before, outcome)
+        if isinstance(decision, Ignore):
+            self.forget(ref)
+            return None
+        if isinstance(decision, Release):
+            await self._release(journal, owner, decision)
+            return None
+        await journal.mark(wants_finalizer(self._rules, seen, decision))
+        await journal.write(decision if isinstance(decision, Hold) else Hold(decision.record))
+        self._census.count(ref, decision.record.state, health_of(journal.seen))
+        if isinstance(decision, Hold):
+            return None if decision.until is None else Again(decision.until - time.time())
+        before = journal.seen
+        journal.log.info("Running: %s", decision.reason.value)
+        outcome = await run_playbook(
+            self._services, self._watch, journal, owner, dependencies, decision.time_left
+        )
+        return await self._conclude(journal, before, outcome)
 
     def urgency(self, obj: Mapping[str, Any]) -> bool | None:
         seen = observe(self._rules, obj, Surroundings())
@@ -82,7 +77,7 @@ class LifecycleReconciler:
         repairs = state is not None and state.settled and state.name in watch.playbooks
         active = not (seen.deleting or seen.wishes.skip)
         children = seen.record.children if watch.watch_children and repairs and active else ()
-        located = locate(watch.dependencies, obj, owner.ref.namespace or api.credentials.namespace)
+        located = self._locate(obj)
         named = [ref for ref in located.values() if isinstance(ref, Ref)]
         references.follow(owner.ref, named, [ref_of(child) for child in children])
         found = await read_dependencies(api, watch.dependencies, located)
@@ -90,11 +85,32 @@ class LifecycleReconciler:
         around = Surroundings(watch.revision, found.digest, found.absences, drifts, selected)
         return observe(self._rules, obj, around), found
 
+    def _locate(self, obj: Mapping[str, Any]) -> dict[str, Ref | Absence]:
+        namespace = obj["metadata"].get("namespace") or self._services.api.credentials.namespace
+        return locate(self._watch.dependencies, obj, namespace)
+
+    async def _release(self, journal: Journal, owner: Owner, release: Release) -> None:
+        try:
+            await let_go(self._services.api, owner, release.record.children, release.orphan)
+        except ApiError as error:
+            if error.status == 403:
+                fix = "Grant that to the operator, or give the child up with `statebook release`."
+                waiting = f"Cannot keep a child from being deleted: {error}. {fix}"
+                await journal.write(Hold(journal.seen.record, waiting=waiting))
+            raise
+        await journal.write(Hold(release.record))
+        await journal.release()
+
     async def _conclude(self, journal: Journal, before: Observation, outcome: Outcome) -> Again:
         run = before.record.running
         assert run
+        around = before.around
+        with suppress(ApiError):  # then the next step notices a change, and Ready blinks
+            located = self._locate(journal.seen.object)
+            found = await read_dependencies(self._services.api, self._watch.dependencies, located)
+            around = replace(around, dependencies=found.digest, absences=found.absences)
         try:
-            await journal.conclude(before, outcome)
+            await journal.conclude(before, outcome, around)
         except LostError as error:
             journal.log.info("The run's outcome is not written: %s.", error)
             result = "lost"

@@ -1,6 +1,8 @@
 """One run of a state's playbook: its inputs, its way to the cluster, and its outcome."""
 
+import asyncio
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from statebook.config.watch import Watch
@@ -17,6 +19,8 @@ from statebook.kube.ownership import Owner
 from statebook.lifecycle.conclude import Outcome
 from statebook.lifecycle.facts import read_facts
 from statebook.lifecycle.intent import playbook_input
+
+_SAVE_CHILDREN_EVERY = 1.0
 
 
 async def run_playbook(
@@ -52,8 +56,12 @@ async def run_playbook(
             on_output=lambda line: log.info("%s", line) if line.strip() else None,
         )
         started = time.monotonic()
-        with metrics.RUNNING.track_inprogress():
-            result = await services.executor.run(run)
+        saving = asyncio.create_task(_save_children(journal, ledger))
+        try:
+            with metrics.RUNNING.track_inprogress():
+                result = await services.executor.run(run)
+        finally:
+            saving.cancel()
     seconds = time.monotonic() - started
     metrics.RUN_SECONDS.labels(watch.kind, seen.record.state).observe(seconds)
     if ledger.overflowed:
@@ -62,9 +70,21 @@ async def run_playbook(
     failure = result.failure.message if result.failure else None
     if failure and cut_by_deadline and seconds >= run.playbook.timeout:
         failure = f"{seen.record.state} passed its deadline: {failure}"
+    facts = read_facts(result.facts, mask)
+    if facts.next_state and facts.next_state not in watch.rules.machine.states:
+        facts = replace(facts, next_state=mask(facts.next_state))  # an error will quote it
     return Outcome(
-        facts=read_facts(result.facts, mask),
+        facts=facts,
         failure=failure,
         interrupted=bool(result.failure and result.failure.interrupted),
         children=ledger.children,
     )
+
+
+async def _save_children(journal: Journal, ledger: Ledger) -> None:
+    """So that a crash cannot hide them from `orphan`. A quick run is spared the extra writes."""
+    with suppress(StatebookError):  # the conclusion meets the same error, and reports it
+        while True:
+            await asyncio.sleep(_SAVE_CHILDREN_EVERY)
+            if ledger.children != journal.seen.record.children:
+                await journal.save_children(ledger.children)

@@ -37,7 +37,8 @@ class Patcher:
         conditions = [
             condition
             for condition in _merged(obj, status)["conditions"]
-            if condition["type"] in status.conditions or not _merges_by_type(obj, condition["type"])
+            if condition["type"] in status.conditions
+            or not _held_by_another(obj, condition["type"], self._owner)
         ]
         body = {**_identity(obj), "status": {**fields, "conditions": conditions}}
         written = await self._api.apply(self._ref, body, self._owner, "status")
@@ -95,7 +96,7 @@ def _merged(obj: Mapping[str, Any], status: Status) -> Object:
     return {key: value for key, value in merged.items() if value is not None}
 
 
-def _merges_by_type(obj: Mapping[str, Any], condition_type: str) -> bool:
+def _held_by_another(obj: Mapping[str, Any], condition_type: str, owner: str) -> bool:
     """Whether another writer's condition survives an apply that leaves it out.
 
     It does where the schema makes the list a map, which shows as a key in managedFields; sending
@@ -105,6 +106,7 @@ def _merges_by_type(obj: Mapping[str, Any], condition_type: str) -> bool:
     return any(
         key in entry.get("fieldsV1", {}).get("f:status", {}).get("f:conditions", {})
         for entry in obj["metadata"].get("managedFields") or ()
+        if entry.get("manager") != owner
     )
 
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
 from statebook.lifecycle.backoff import backoff
+from statebook.lifecycle.decide import decide
+from statebook.lifecycle.decisions import Hold
 from statebook.lifecycle.facts import Facts, shorten
 from statebook.lifecycle.identity import with_id
-from statebook.lifecycle.machine import DELETED, IMPORT_REQUESTED, State
+from statebook.lifecycle.machine import CREATING, DELETED, IMPORT_REQUESTED, INITIAL, State
 from statebook.lifecycle.moves import divert, enter
 from statebook.lifecycle.observation import Observation, value_at
 from statebook.lifecycle.record import Child, NextRun, Record
@@ -23,12 +25,6 @@ class Outcome:
     """All of them, as the run left them."""
 
 
-@dataclass(frozen=True)
-class Conclusion:
-    record: Record
-    succeeded: bool = False
-
-
 def conclude(
     rules: Rules,
     before: Observation,
@@ -36,24 +32,42 @@ def conclude(
     outcome: Outcome,
     now: float,
     jitter: float = 0.0,
-) -> Conclusion:
-    """`before` is the object that the run was given, and `after` the one about to be written."""
+) -> tuple[Hold, Facts]:
+    """What to write, with the facts that go into the same write.
+
+    `before` is the object that the run was given, and `after` the one about to be written.
+    """
     facts, state = outcome.facts, rules.machine.states[after.record.state]
-    record = _end_run(after, outcome, now)
+    record = _end_run(before, after, outcome, now)
     target = facts.next_state or _default(rules, state, record)
+    saved = Facts(conditions=facts.conditions)
     if error := outcome.failure or facts.problem or _illegal(rules, state, target):
-        return Conclusion(_fail(rules, record, outcome, shorten(error), now, jitter))
-    if target != state.name and _guarded_field_changed(rules, target, before, after):
-        again = NextRun(now, Reason.SPEC_CHANGED)
-        return Conclusion(replace(record, next_run=again, request=after.record.request))
-    record = _succeed(rules, before, record, facts)
-    if target != state.name:
-        record = enter(record, target, now, jitter)
-    record = replace(record, message=facts.message or "")
-    return Conclusion(_plan(rules, state, record, facts, now), succeeded=True)
+        record = _fail(rules, record, outcome, shorten(error), now, jitter)
+    elif target != state.name and _guarded_field_changed(rules, target, before, after):
+        record = replace(
+            record,
+            owned=record.owned or state.name == rules.machine.initial,
+            next_run=NextRun(now, Reason.SPEC_CHANGED),
+            request=after.record.request,
+        )
+    else:
+        record = _succeed(rules, before, record, facts)
+        saved = replace(saved, checksums=facts.checksums)
+        if target != state.name:
+            record = enter(record, target, now, jitter)
+        if target == INITIAL != state.name:
+            # The upstream is gone. Without an id, whatever takes its name next is not ours.
+            record = replace(record, owned=record.external_id is not None or state.name == CREATING)
+            saved = replace(saved, checksums={})
+        record = _plan(rules, state, replace(record, message=facts.message or ""), facts, now)
+    if record.tracker == after.inputs:
+        record = replace(record, echoes=0)
+    # Looking one step ahead lets Stalled appear in the same write as its cause.
+    ahead = decide(rules, replace(after, record=record), now, "")
+    return ahead if isinstance(ahead, Hold) else Hold(record), saved
 
 
-def _end_run(after: Observation, outcome: Outcome, now: float) -> Record:
+def _end_run(before: Observation, after: Observation, outcome: Outcome, now: float) -> Record:
     record, run = with_id(after, outcome.facts.external_id), after.record.running
     assert run
     copied = after.wishes.external.get("id") == record.external_id
@@ -64,6 +78,7 @@ def _end_run(after: Observation, outcome: Outcome, now: float) -> Record:
         request=run.request,
         former_id=None if copied else record.former_id,
         children=outcome.children,
+        echoes=record.echoes + (before.inputs != after.inputs),
     )
 
 
@@ -123,11 +138,14 @@ def _succeed(rules: Rules, before: Observation, record: Record, facts: Facts) ->
     imported = record.state == IMPORT_REQUESTED and facts.next_state != IMPORT_REQUESTED
     if imported:
         named = before.wishes.external.get("id") or None
-        accepted = record.external_id or named
-        # The playbook may have turned the annotation's id into a canonical one.
-        former = named if named != accepted else None
-        record = replace(record, external_id=accepted, former_id=former, importing=None)
-        record = replace(record, change=before.inputs, superseded=False)
+        record = replace(
+            record,
+            external_id=record.external_id or named,
+            imported_as=named,
+            importing=None,
+            change=before.inputs,
+            superseded=False,
+        )
     return replace(
         record,
         failures=0,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from statebook.lifecycle.annotations import DELETION_POLICY, RECONCILE_AT
 from statebook.lifecycle.decisions import Decision, Hold, Ignore, Release, Start
 from statebook.lifecycle.durations import format_duration
-from statebook.lifecycle.identity import follow_import, id_conflict
+from statebook.lifecycle.identity import follow_import, id_conflict, is_copy
 from statebook.lifecycle.intent import intend
 from statebook.lifecycle.machine import DELETED, DELETION_REQUESTED, IMPORT_REQUESTED, State
 from statebook.lifecycle.moves import deadline_of, divert, enter
@@ -48,18 +48,18 @@ def _decide_deletion(rules: Rules, seen: Observation, now: float, run_id: str) -
     if record.state == DELETED:
         return Release(record, seen.wishes.orphan)
     deleted = replace(enter(record, DELETED, now), next_run=None, running=None)
-    if seen.wishes.orphan:
+    if seen.wishes.orphan and not seen.unreadable:  # only the record knows the children
         return Release(deleted, orphan=True)
     if hold := _barred(rules, seen):
         return hold
     if problem := seen.wishes.bad_deletion_policy:
         return _stall(seen, record, problem)
-    nothing_made = not record.attempted or record.state == IMPORT_REQUESTED
+    nothing_made = not record.attempted or record.state == IMPORT_REQUESTED or is_copy(seen)
     if nothing_made or DELETION_REQUESTED not in rules.playbooks:
         return Release(deleted)
     under_way = (DELETION_REQUESTED, *rules.machine.states[DELETION_REQUESTED].next)
     if record.state not in under_way or record.state not in rules.playbooks:
-        record = enter(replace(record, visited=()), DELETION_REQUESTED, now)
+        record = enter(replace(record, visited=(), echoes=0), DELETION_REQUESTED, now)
     return _advance(rules, seen, record, now, run_id)
 
 
@@ -90,7 +90,7 @@ def _advance(rules: Rules, seen: Observation, record: Record, now: float, run_id
         return _at_rest(seen, record, state)
     if due.at > now:
         until = min(due.at, deadline or due.at)
-        return Hold(record, until=until, note=throttle_note(seen))
+        return Hold(record, until=until, note=throttle_note(seen, record))
     time_left = None if deadline is None else deadline - now
     return Start(intend(rules, seen, record, due.reason, now, run_id), due.reason, time_left)
 
@@ -106,7 +106,8 @@ def _at_rest(seen: Observation, record: Record, state: State) -> Hold:
 
 
 def _without_playbook(seen: Observation, record: Record, state: State, now: float) -> Hold:
-    record = replace(record, next_run=None)
+    if state.settled or state.halted:
+        record = replace(record, next_run=None)
     acted_on = record.tracker or (record.last_run.inputs if record.last_run else seen.inputs)
     edited = seen.inputs.generation != acted_on.generation
     if state.halted and state.next and (edited or seen.requested):
@@ -114,7 +115,7 @@ def _without_playbook(seen: Observation, record: Record, state: State, now: floa
         return Hold(enter(resumed, state.next[0], now), until=now)
     if state.halted:
         return _at_rest(seen, record, state)
-    if not state.settled:
+    if not state.settled or record.tracker is None:
         return _stall(seen, record, f"{state.name} has no playbook. Add one to watches.yaml.")
     if edited:
         fix = "Delete the object and create it again."

@@ -61,12 +61,12 @@ def shorten(message: str) -> str:
 
 def _masked(key: str, value: Any, mask: Callable[[str], str]) -> Any:
     """Before anything is cut short or quoted, because half a Secret would not be recognised."""
-    if key in ("message", "next_state") and isinstance(value, str):
-        return mask(value)
+    if key == "message" and type(value) in (str, int, float):
+        return mask(str(value))
     if key == "conditions" and isinstance(value, list):
         return [
-            {**item, "message": mask(item["message"])}
-            if isinstance(item, dict) and isinstance(item.get("message"), str)
+            {**item, "message": _masked("message", item["message"], mask)}
+            if isinstance(item, dict) and "message" in item
             else item
             for item in value
         ]

@@ -27,10 +27,23 @@ def accepted_id(record: Record) -> str | None:
     return None if record.state == IMPORT_REQUESTED else record.external_id
 
 
+def given_id(seen: Observation) -> str | None:
+    """The id that a playbook gets. An annotation's is taken on trust only to try an import."""
+    named = seen.wishes.external.get("id") if seen.record.state == IMPORT_REQUESTED else None
+    return named or seen.record.external_id
+
+
+def is_copy(seen: Observation) -> bool:
+    """Whether it came with another object's record, and nobody has said that it takes over."""
+    record = seen.record
+    foreign = record.owned and record.subject not in (None, seen.full_name)
+    return foreign and seen.wishes.saved_for != seen.full_name
+
+
 def id_annotations(rules: Rules, seen: Observation) -> dict[str, str]:
     """What lets a copy restored without its status be imported instead of created again."""
     ours = accepted_id(seen.record)
-    if ours is None:
+    if ours is None or is_copy(seen):
         return {}
     if _disagrees(seen, seen.record):
         return {SAVED_FOR: seen.full_name}
@@ -42,7 +55,8 @@ def follow_import(rules: Rules, seen: Observation, now: float) -> Record:
     record, external = seen.record, seen.wishes.external
     if IMPORT_REQUESTED not in rules.machine.states:
         return record
-    if record.state == rules.machine.initial and external and record.external_id is None:
+    has_upstream = record.owned or record.external_id is not None
+    if record.state == rules.machine.initial and external and not has_upstream:
         record = enter(replace(record, visited=()), IMPORT_REQUESTED, now)
     if record.state != IMPORT_REQUESTED:
         return record
@@ -64,6 +78,9 @@ def follow_import(rules: Rules, seen: Observation, now: float) -> Record:
 def id_conflict(rules: Rules, seen: Observation, record: Record) -> str | None:
     """Why running anything could touch the wrong upstream, and what to do about it."""
     wishes, prefix = seen.wishes, rules.names.external_prefix
+    handover = f"To take the upstream over, orphan that one and set {SAVED_FOR}: {seen.full_name}."
+    if is_copy(seen):
+        return f"This is a copy of {record.subject}, status and all. Delete it. {handover}"
     if _disagrees(seen, record):
         return (
             f"The annotation {prefix}id is {wishes.external['id']!r}, but this object manages "
@@ -71,20 +88,16 @@ def id_conflict(rules: Rules, seen: Observation, record: Record) -> str | None:
         )
     if not wishes.external or (record.attempted and record.state != IMPORT_REQUESTED):
         return None
+    afresh = f"To create a new upstream, remove the {prefix}* annotations."
     if wishes.saved_for not in (None, seen.full_name):
-        return (
-            f"This is a copy of {wishes.saved_for}, and its annotations name that object's "
-            f"upstream. To create a new one, remove the {prefix}* annotations. To take the "
-            f"upstream over, orphan {wishes.saved_for} and remove {SAVED_FOR} here."
-        )
+        return f"This is a copy of {wishes.saved_for}, and names its upstream. {afresh} {handover}"
+    if IMPORT_REQUESTED not in rules.machine.states:
+        return f"This kind cannot import. If this is a backup, restore its status too. {afresh}"
     if IMPORT_REQUESTED not in rules.playbooks:
-        return (
-            f"The {prefix}* annotations ask for an import, and this kind has no ImportRequested "
-            "playbook. Add one, or remove the annotations to create a new upstream."
-        )
+        return f"This kind has no ImportRequested playbook. To import, add one. {afresh}"
     return None
 
 
 def _disagrees(seen: Observation, record: Record) -> bool:
-    ours = accepted_id(record)
-    return ours is not None and seen.wishes.external.get("id") not in (None, ours, record.former_id)
+    ours, named = accepted_id(record), seen.wishes.external.get("id")
+    return ours is not None and named not in (None, ours, record.former_id, record.imported_as)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from statebook.lifecycle.identity import accepted_id
+from statebook.lifecycle.identity import given_id
 from statebook.lifecycle.machine import CREATED, INITIAL
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.record import Record, RunNote, Transition
@@ -36,6 +36,7 @@ def intend(
         transitions=record.transitions or (Transition(state.name, now),),
         generation=seen.inputs.generation,
         attempted=True,
+        subject=seen.full_name,
         running=run,
         next_run=None,
         permanent=False,
@@ -109,7 +110,7 @@ def playbook_input(seen: Observation, dependencies: Mapping[str, Any]) -> dict[s
         "interrupted": record.interrupted,
         "superseded": record.superseded,
         "owned": record.owned,
-        "external_id": accepted_id(record) or seen.wishes.external.get("id") or record.external_id,
+        "external_id": given_id(seen),
         "external": dict(seen.wishes.external),
         "checksums": {} if record.stale_checksums else seen.status.get("checksums") or {},
         "dependencies": dependencies,

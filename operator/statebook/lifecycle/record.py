@@ -93,6 +93,10 @@ class Record(_Stored):
     external_id: str | None = None
     former_id: str | None = None
     """Ours before `external_id`, and perhaps still in the annotation."""
+    imported_as: str | None = None
+    """What the annotation said at import. Applying the same manifest again says it again."""
+    subject: str | None = None
+    """The object that this record is about, in case it is restored onto another."""
     importing: str | None = None
     """A hash of the annotations that the import is being tried with."""
 
@@ -114,6 +118,8 @@ class Record(_Stored):
     """How many moves since then were back to one of those."""
     drifts: int = 0
     """Drift runs in quick succession."""
+    echoes: int = 0
+    """Runs during which an input changed, since one ended with nothing left to do."""
 
     children: tuple[Child, ...] = ()
     status_fields: tuple[str, ...] = ()

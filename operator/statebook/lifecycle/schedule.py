@@ -6,14 +6,16 @@ from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.record import NextRun, Record
 from statebook.lifecycle.tracker import Reason
 
-FREE_DRIFTS = 5
-"""So many drift runs may follow each other closely before the brake comes on."""
+FREE_RUNS = 5
+"""So many runs may each lead to the next, through a child or an input, before the brake is on."""
 QUIET = 30.0
 """So many seconds without drift release it."""
 
 
 def next_run(state: State, seen: Observation, record: Record, now: float) -> NextRun | None:
     planned = record.next_run
+    if (resume := _echo_brake(seen, record)) > now:
+        return NextRun(resume, Reason.TRANSITION)
     if planned and planned.reason is Reason.TRANSITION and (state.halted or planned.at <= now):
         return planned
     if record.running and state.halted:  # its playbook tells entry from resuming by the reason
@@ -33,7 +35,7 @@ def next_run(state: State, seen: Observation, record: Record, now: float) -> Nex
     ended = before.finished_at or before.started_at
     options = [planned] if planned else []
     if seen.around.drifts:
-        options.append(NextRun(ended + _brake(record), Reason.DRIFT))
+        options.append(NextRun(ended + _brake(record.drifts), Reason.DRIFT))
     if period := seen.wishes.reapply_period:
         options.append(NextRun(ended + period, Reason.REAPPLY))
     return min(options, key=lambda option: option.at, default=None)
@@ -42,16 +44,28 @@ def next_run(state: State, seen: Observation, record: Record, now: float) -> Nex
 def count_drift(record: Record, now: float) -> int:
     """The value of `drifts` for a drift run that starts now."""
     ended = record.last_run.finished_at if record.last_run else None
-    soon = ended is not None and now - ended < _brake(record) + QUIET
+    soon = ended is not None and now - ended < _brake(record.drifts) + QUIET
     return record.drifts + 1 if soon else 1
 
 
-def throttle_note(seen: Observation) -> str | None:
-    if not seen.around.drifts or seen.record.failures or seen.record.drifts < FREE_DRIFTS:
+def throttle_note(seen: Observation, record: Record) -> str | None:
+    if _echo_brake(seen, record):
+        return (
+            "Throttled: the spec or a dependency changes during each run. The playbook may do it."
+        )
+    if not seen.around.drifts or record.failures or record.drifts < FREE_RUNS:
         return None
     names = ", ".join(str(drift.child) for drift in seen.around.drifts[:3])
     return f"Throttled: {names} keeps changing after each run. Something else may be writing it."
 
 
-def _brake(record: Record) -> float:
-    return backoff(record.drifts - FREE_DRIFTS + 1) if record.drifts >= FREE_DRIFTS else 0.0
+def _echo_brake(seen: Observation, record: Record) -> float:
+    """Until when a changed input has to wait, or zero."""
+    last = record.last_run
+    if record.echoes < FREE_RUNS or last is None or last.inputs == seen.inputs or seen.requested:
+        return 0.0
+    return (last.finished_at or last.started_at) + _brake(record.echoes)
+
+
+def _brake(runs: int) -> float:
+    return backoff(runs - FREE_RUNS + 1) if runs >= FREE_RUNS else 0.0

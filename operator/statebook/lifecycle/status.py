@@ -97,7 +97,7 @@ def _ready(rules: Rules, seen: Observation, hold: Hold) -> Condition:
 
 
 def _applied(rules: Rules, seen: Observation, record: Record) -> bool:
-    """A new revision of the operator is routine work, and takes nothing from being Ready."""
+    """A new revision of the operator takes nothing from being Ready, unless the state moves."""
     state, applied = rules.machine.states.get(record.state), record.tracker
     if state is None or not state.settled or applied is None or seen.deleting:
         return False

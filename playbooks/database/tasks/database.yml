@@ -22,7 +22,7 @@
         owner: "{{ database_owner }}"
         password: "{{ password_secret.get(password_key, '') if password_key else omit }}"
         connection_limit: "{{ statebook.spec.connectionLimit }}"
-        external_id: "{{ statebook.external_id or statebook.external.id | default('') }}"
+        external_id: "{{ statebook.external_id or '' }}"
         external_role: "{{ statebook.external.role | default('') }}"
       register: database
   always:

@@ -131,6 +131,9 @@ spec:
                       description: The workload's generation when the pre-scale hook last began. No other is resized.
                       type: integer
                       format: int64
+                    repeats:
+                      description: How often the pre-scale hook had to start again because the workload changed.
+                      type: integer
                     clusterRef:
                       description: As in the spec.
                       type: object

@@ -9,8 +9,8 @@
     - name: Let the hook clean up
       ansible.builtin.include_tasks: tasks/hook.yml
       vars:
-        hook_name: on_failure
-      when: step.hook is truthy
+        scaler_hook: on_failure
+      when: scaler_step.hook is truthy
 
     # A halted state is never polled, but a failed run in it is retried.
     - name: Come back to the hook
@@ -21,5 +21,5 @@
     - name: Note that the hook need not run again
       ansible.builtin.set_fact:
         statebook_status:
-          failure: "{{ step.status.failure | combine({'handled': true}) }}"
-      when: step.hook is truthy or statebook.reason == 'Transition'
+          failure: "{{ scaler_step.status.failure | combine({'handled': true}) }}"
+      when: scaler_step.hook is truthy or statebook.reason == 'Transition'

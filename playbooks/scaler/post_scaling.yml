@@ -9,8 +9,8 @@
     - name: Let the hook put the new size to use
       ansible.builtin.include_tasks: tasks/hook.yml
       vars:
-        hook_name: post_scale
-      when: step.hook is truthy
+        scaler_hook: post_scale
+      when: scaler_step.hook is truthy
 
     # Settling runs no playbook, so this one has to say it.
     - name: Report the stage Idle

@@ -9,5 +9,5 @@
     - name: Let the hook drain the pods that will go
       ansible.builtin.include_tasks: tasks/hook.yml
       vars:
-        hook_name: pre_scale
-      when: step.hook is truthy
+        scaler_hook: pre_scale
+      when: scaler_step.hook is truthy

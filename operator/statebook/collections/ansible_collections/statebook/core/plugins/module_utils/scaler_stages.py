@@ -15,6 +15,7 @@ from .scaler_plan import Fields, Plan, target_of
 from .scaler_workload import Problem, Unavailable, Workload, Workloads
 
 _WRITE_TRIES = 5
+_MOST_REPEATS = 5
 
 
 @dataclass(frozen=True)
@@ -96,12 +97,24 @@ def _scaling(plan: Plan, workload: Workload, workloads: Workloads) -> Step:
     if workload.size != plan.desired and plan.is_prepared_for(workload):
         raise Unavailable(f"it did not take the new size of {workload.name}")
     if workload.size != plan.desired:
-        return Step("PreScaling", "Running the pre-scale hook again: its work may be out of date.")
+        return _prepare_again(plan, workload)
     status = _observed(workload) | {"replicas": workload.pods}
     if workload.ready:
         return Step("PostScaling", f"Scaling {plan}.", status)
     counts = f"{workload.pods} pods exist and {workload.ready_pods} are ready"
     return Step("Scaling", f"Scaling {plan}: {counts}.", status)
+
+
+def _prepare_again(plan: Plan, workload: Workload) -> Step:
+    """Each round starts new deadlines, so only this count keeps the lock from lasting for ever."""
+    repeats = plan.target.get("repeats", 0) + 1
+    if repeats > _MOST_REPEATS:
+        raise Problem(
+            f"the {workload.kind} {workload.name} keeps changing between the pre-scale hook and "
+            "the resize; stop what writes its spec, which may be the hook"
+        )
+    message = "Running the pre-scale hook again: its work may be out of date."
+    return Step("PreScaling", message, {"target": plan.target | {"repeats": repeats}})
 
 
 def _failed(scaler: Scaler, plan: Plan | None) -> Step:
@@ -112,8 +125,9 @@ def _failed(scaler: Scaler, plan: Plan | None) -> Step:
         failure = {"stage": scaler.previous_state, "cause": scaler.error or "", "handled": False}
     message = f"{failure['stage']} failed: {failure['cause']}"
     status = {"failure": failure}
+    asked = scaler.reason in ("Requested", "SpecChanged")
     if plan is None:
-        return Step("Idle" if scaler.reason == "Requested" else "Failed", message, status)
+        return Step("Idle" if asked else "Failed", message, status)
 
     next_state = "Failed"
     if not plan.is_wanted_by(scaler.spec):
@@ -121,11 +135,12 @@ def _failed(scaler: Scaler, plan: Plan | None) -> Step:
     elif scaler.reason == "Requested":
         next_state = failure["stage"]
     # A failure hook that never succeeds must not hold the scaler against a person's wish.
-    overruled = next_state != "Failed" and scaler.reason in ("Requested", "SpecChanged")
+    overruled = asked and next_state != "Failed"
     hook_input = plan.hook_input() | {"failed_stage": failure["stage"], "cause": failure["cause"]}
     due = not (failure["handled"] or overruled or plan.previous == plan.desired)
-    # The hook may undo the drain, so the plan is stored as not prepared.
-    return Step(next_state, message, status | plan.status(), hook_input if due else None)
+    # The hook may undo the drain, so the workload no longer counts as prepared.
+    status["target"] = plan.target | {"preparedGeneration": None, "repeats": None}
+    return Step(next_state, message, status, hook_input if due else None)
 
 
 def _observed(workload: Workload) -> Fields:

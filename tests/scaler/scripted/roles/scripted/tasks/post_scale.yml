@@ -1,0 +1,3 @@
+- ansible.builtin.import_tasks: answer.yml
+  vars:
+    called: post_scale

@@ -29,7 +29,8 @@ stop
 [ "$action" = start ] || exit 0
 text=$3
 shift 3
-: >"$stem.wanted" >"$stem.running" >"$stem.log"
+touch "$stem.wanted" "$stem.running"
+: >"$stem.log"
 keep "$@" </dev/null >>"$stem.log" 2>&1 &
 tries=3000
 until grep -qF "$text" "$stem.log"; do

@@ -9,13 +9,7 @@ import aiohttp
 
 from statebook.config.crds import completed_crds
 from statebook.config.watch import Project, SdkWatch, Watch
-from statebook.control.preflight import (
-    READ,
-    Need,
-    needs_of,
-    permission_problems,
-    schema_problems,
-)
+from statebook.control.preflight import Need, needs_of, permission_problems, schema_problems
 from statebook.errors import ConfigError, StatebookError
 from statebook.kube.client import Api, ApiError
 from statebook.kube.credentials import Credentials
@@ -23,6 +17,7 @@ from statebook.kube.discovery import Served, discover
 from statebook.kube.resources import CRDS, Object, Ref, Resource
 from statebook.review.crds import crd_of, schema_of
 from statebook.review.findings import Finding
+from statebook.sdk.preflight import sdk_needs
 
 
 async def review_cluster(
@@ -61,8 +56,7 @@ async def _inspect(
                 found += map(Finding, await schema_problems(api, served))
                 needs += needs_of(watch, served, namespaces, home)
             else:
-                scopes = namespaces if served.namespaced and namespaces else [None]
-                needs += (Need(served.resource, (*READ, "patch"), scope) for scope in scopes)
+                needs += sdk_needs(watch, served, namespaces)
             if own := crd_of(crds, watch.group, watch.kind):
                 found += await _outdated(api, served, own)
         except ApiError:

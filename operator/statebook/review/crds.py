@@ -65,13 +65,14 @@ def watch_findings(watch: Watch, crds: Sequence[Object], place: Place) -> Iterat
 
 def crd_findings(project: Project) -> Iterator[Finding]:
     """For CRDs that `completed_crds` has read without complaint."""
+    watched = {(watch.group, watch.kind) for watch in project.watches}
     for path in entries(project.root / "crds"):
         if path.suffix.lower() in MANIFEST_SUFFIXES and path.stem != "kustomization":
             for crd, place in objects_in(read_located(Mistakes(path))):
-                yield from _refusals(crd, place)
+                yield from _refusals(crd, place, completed=_identity(crd) in watched)
 
 
-def _refusals(crd: Object, place: Place) -> Iterator[Finding]:
+def _refusals(crd: Object, place: Place, completed: bool) -> Iterator[Finding]:
     spec, within = crd["spec"], place / "spec"
     if crd["metadata"]["name"] != (name := f"{spec['names']['plural']}.{spec['group']}"):
         message = f"the name must be {name}: the plural, a dot and the group"
@@ -85,6 +86,9 @@ def _refusals(crd: Object, place: Place) -> Iterator[Finding]:
     for n, version in enumerate(spec["versions"]):
         if schema := schema_of(crd, version["name"]):
             yield from _schema(schema, within / "versions" / n / "schema" / "openAPIV3Schema")
+        elif not completed:
+            message = f"{version['name']} needs a schema.openAPIV3Schema"
+            yield Finding(message, at(within / "versions" / n))
 
 
 def _schema(schema: Any, place: Place) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from statebook.config.crds import completed_crds
@@ -14,39 +15,44 @@ from statebook.review.crds import crd_findings, crd_of, watch_findings
 from statebook.review.facts import fact_findings
 from statebook.review.findings import Finding, at, findings_of
 from statebook.review.inputs import input_problems
+from statebook.review.manifests import objects_in
 from statebook.review.playbooks import Source, Task, load_playbooks
 from statebook.review.samples import sample_findings
 from statebook.sdk.differences import differences
 
 
 def review(project: Project) -> list[Finding]:
-    places, found = _places(project), list[Finding]()
+    crds, found = review_manifests(project)
     try:
-        crds = completed_crds(project)
-    except ConfigError as error:
-        found += findings_of(error)
-    else:
-        found += crd_findings(project)
-    if found:
-        crds = []  # a broken schema would be reported again for each use of its fields
-    else:
-        for watch in project.watches:
-            found += watch_findings(watch, crds, places[watch.group, watch.kind])
-    found += sample_findings(project, crds)
-    try:
-        found += _playbook_findings(project, crds, places)
+        found += _playbook_findings(project, crds, _places(project))
     except StatebookError as error:
         found += findings_of(error)
     found += (Finding(line, warning=True) for line in differences(project))
     return list(dict.fromkeys(found))
 
 
-def _places(project: Project) -> dict[tuple[str, str], Place]:
-    return {
-        (entry.get("group") or "", entry["kind"]): document.place / n
-        for document in read_located(Mistakes(project.watches_file))
-        for n, entry in enumerate(document.value)
-    }
+def review_manifests(project: Project) -> tuple[list[Object], list[Finding]]:
+    """No CRD is returned if one is broken: it would be reported again for each use of a field."""
+    try:
+        crds, found = completed_crds(project), list(crd_findings(project))
+    except ConfigError as error:
+        found = list(findings_of(error))
+    if found:
+        return [], [*found, *sample_findings(project, [])]
+    places = _places(project)
+    for watch in project.watches:
+        found += watch_findings(watch, crds, places[watch.group, watch.kind])
+    return crds, [*found, *sample_findings(project, crds)]
+
+
+def _places(project: Project) -> Mapping[tuple[str, str], Place]:
+    """Of each entry. One that environment variables spell out is put at the top of the file."""
+    mistakes = Mistakes(project.watches_file)
+    places = defaultdict[tuple[str, str], Place](lambda: Place(mistakes, {}))
+    with suppress(ConfigError):
+        for entry, place in objects_in(read_located(mistakes)):
+            places[entry.get("group") or "", entry["kind"]] = place
+    return places
 
 
 def _playbook_findings(

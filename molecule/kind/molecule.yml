@@ -1,0 +1,16 @@
+---
+# The operator as an image, on kind.
+prerun: false
+ansible:
+  env:
+    # A file of the scenario's own, so that no task can reach another cluster.
+    KUBECONFIG: ${MOLECULE_EPHEMERAL_DIRECTORY}/kubeconfig
+    K8S_AUTH_KUBECONFIG: ${MOLECULE_EPHEMERAL_DIRECTORY}/kubeconfig
+  playbooks:
+    converge: ../shared/converge.yml
+    verify: ../shared/verify.yml
+scenario:
+  create_sequence: [create, prepare]
+  converge_sequence: [create, prepare, converge]
+  destroy_sequence: [destroy]
+  test_sequence: [destroy, create, prepare, converge, idempotence, verify, destroy]

@@ -1,5 +1,8 @@
 """The git module against real git on loopback."""
 
+import socket
+import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -136,3 +139,17 @@ def test_a_silent_server_times_out(git):
     git.interfere = lambda _: git.closing.wait() and Reply(503)
     with pytest.raises(Failure, match=r"took longer than 0\.3s"):
         fetch(git, timeout=0.3)
+
+
+def test_gits_own_protocol_is_spoken_too(git):
+    git.commit({"a.yaml": "n: 1"})
+    daemon = ["git", "daemon", "--inetd", "--export-all", f"--base-path={git.work.parent}"]
+
+    def serve():
+        for _ in ("ls-remote", "fetch"):
+            with listener.accept()[0] as connection:
+                subprocess.run(daemon, stdin=connection, stdout=connection)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        assert values(fetch(git, url=f"git://127.0.0.1:{listener.getsockname()[1]}/shop")) == [1]

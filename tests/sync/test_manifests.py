@@ -50,6 +50,7 @@ def test_a_kind_that_only_ends_in_list_is_an_object():
     [
         (HEAD + "data: {a: b}}\n", "line 8: while parsing"),
         (HEAD + 'data:\n  a: "hunter2\n  b: c\n', "line 9: while scanning a quoted scalar"),
+        (HEAD + "data:\n\ta: b\n", "line 9: .*not tabs"),
         (HEAD + HEAD, 'line 8: the key "apiVersion" appears twice'),
         (HEAD + "data: {{ hunter2 }}\n", "line 8: a key must be text"),
         (HEAD + "data: !vault hunter2\n", "line 8: the tag !vault"),

@@ -1,12 +1,16 @@
 """A VidraResource whose destination is a second control plane."""
 
+import base64
+import ssl
+
 import pytest
 import yaml
 
 from statebook.local.control_plane import ControlPlane
 from statebook.testing import ApiError, condition
 from statebook.testing.cluster import Cluster
-from tests.sync.plugins import Refusal, plugin
+from tests.sync.loopback import Loopback, Reply
+from tests.sync.plugins import Failure, Refusal, plugin
 from tests.sync.project import config_map, core, manifest, resource, wait_message
 
 
@@ -124,3 +128,30 @@ def test_a_cluster_is_known_by_its_uid_at_another_address(remote):
         "uid": first["uid"],
         "server": first["server"].replace("127.0.0.1", "localhost"),
     }
+
+
+def test_a_kubeconfigs_certificates_and_tls_settings_are_used(tls, tmp_path):
+    context, certificate = tls
+    context.load_verify_locations(cadata=certificate)
+    context.verify_mode = ssl.CERT_REQUIRED
+    pem, key = (
+        base64.b64encode(text.encode()).decode()
+        for text in (certificate, (tmp_path / "server.key").read_text())
+    )
+
+    def ask(cluster):
+        user = {"client-certificate-data": pem, "client-key-data": key}
+        config = {
+            "clusters": [{"name": "c", "cluster": {"server": server.url} | cluster}],
+            "users": [{"name": "u", "user": user}],
+            "contexts": [{"name": "only", "context": {"cluster": "c", "user": "u"}}],
+        }
+        return plugin("module_utils.cluster_access").remote_cluster(yaml.dump(config)).get("/")
+
+    with Loopback(context) as server:
+        server.interfere = lambda _: Reply(200, {"let": "in"})
+        trusted = {"certificate-authority-data": pem}
+        assert ask(trusted) == ask({"insecure-skip-tls-verify": True}) == {"let": "in"}
+        for cluster in ({}, trusted | {"tls-server-name": "other.example.com"}):
+            with pytest.raises(Failure, match="certificate verify failed"):
+                ask(cluster)

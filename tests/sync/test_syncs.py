@@ -64,9 +64,9 @@ def test_a_poll_downloads_and_rewrites_only_what_changed(
     cluster.wait_ready(follow())
     assert (children(sync), infrahub.downloads) == (before, 2)
 
-    checksums["a"] = infrahub.publish("a", one("a", "two"))
+    checksums["a"] = infrahub.publish("a", one("a", "{{ 6 * 7 }}"))
     assert run_again(sync)["status"]["checksums"] == checksums
-    wait_text("a", "two")
+    wait_text("a", "{{ 6 * 7 }}")
     assert (children(sync)["b"], infrahub.downloads) == (before["b"], 3)
 
     b = wait_text("b", "one")

@@ -122,6 +122,8 @@ def test_a_manifest_that_does_not_parse_applies_and_prunes_nothing(cluster, appl
     broken = manifest(config_map("new")) + "---\nkind: ConfigMap\n\tdata: {}\n"
     app = wait_message(cluster, apply(manifest=broken), "document 2, line 9")
     assert condition(app, "Stalled")
+    twice = apply(config_map("new"), config_map("new"), config_map("new", "two"))
+    app = wait_message(cluster, twice, "and differently in document 3")
     assert (names(), listed(app)) == ({"old"}, ["old"])
 
 

@@ -23,6 +23,11 @@ _TAG = "tag:yaml.org,2002:"
 _SEPARATOR = re.compile(r"^(?:---|\.\.\.)(?=\s|\Z)", re.MULTILINE)
 _FILLER = re.compile(r"(?:\s+|#.*|^%.*)*", re.MULTILINE)
 """Space, comments and directives."""
+_HINTS = {
+    "\t": "Indent with spaces, not tabs",
+    "\u00a0": "There is a no-break space on or above that line",
+    "```": "Remove the Markdown fence",
+}
 
 
 @dataclass(frozen=True)
@@ -120,7 +125,7 @@ def _read_yaml(part: str, converter: "_Converter") -> tuple[int, Any]:
         for event in yaml.parse(part, _Loader):  # composing recurses in C, where depth is fatal
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > _DEEPEST:
+            if depth > _DEEPEST and event.start_mark:
                 raise _Mistake(event.start_mark.line, f"it is nested over {_DEEPEST} levels deep")
         node = yaml.compose(part, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -128,12 +133,15 @@ def _read_yaml(part: str, converter: "_Converter") -> tuple[int, Any]:
         if opened and re.search("end of stream|expected ':'", error.problem or ""):
             mark = opened
         problem = ", ".join(filter(None, (error.context, error.problem)))
-        raise _Mistake(mark.line if mark else 0, problem) from None
+        line = mark.line if mark else 0
+        near = "".join(part.split("\n")[max(line - 1, 0) : line + 1])
+        hint = next((f". {hint}" for sign, hint in _HINTS.items() if sign in near), "")
+        raise _Mistake(line, problem + hint) from None
     except (yaml.YAMLError, UnicodeError):
         bad = yaml.reader.Reader.NON_PRINTABLE.search(part)
         line = part.count("\n", 0, bad.start() if bad else 0)
         raise _Mistake(line, "it has a control character") from None
-    return node.start_mark.line, converter.convert(node)
+    return (node.start_mark.line, converter.convert(node)) if node else (0, None)
 
 
 class _Converter:

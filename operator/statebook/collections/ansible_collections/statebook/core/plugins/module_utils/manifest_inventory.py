@@ -1,5 +1,6 @@
 """What identifies an object, in which order objects are applied, and whose they are."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
@@ -10,6 +11,8 @@ from .manifest_objects import OWNER_ANNOTATIONS, Written
 from .sync_failure import Failure, Refusal
 
 MANAGED_BY = "sync.statebook.dev/managed-by"
+
+_BUILT_IN_GROUP = re.compile(r"[a-z]*|([a-z]+|rbac\.authorization|[a-z]+\.apiserver)\.k8s\.io")
 
 
 class Stage(IntEnum):
@@ -39,10 +42,7 @@ class Entry(NamedTuple):
             return Stage.NAMESPACES
         if (self.group, self.kind) == ("apiextensions.k8s.io", "CustomResourceDefinition"):
             return Stage.DEFINITIONS
-        built_in = "." not in self.group or (
-            self.group.endswith(".k8s.io") and self.group.count(".") == 2
-        )
-        return Stage.BUILT_IN if built_in or self.group.startswith("rbac.") else Stage.CUSTOM
+        return Stage.BUILT_IN if _BUILT_IN_GROUP.fullmatch(self.group) else Stage.CUSTOM
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}{'/' if self.namespace else ''}{self.name}"

@@ -36,9 +36,10 @@ def test_every_stage_resumes_after_a_kill_and_guards_hold_meanwhile(
         one.release(stage)
     operator.restart()
     for one in (idle, *active.values()):
-        one.ready()
+        # Not its history: that is forgotten when the CRD gets the webhook's new port.
+        states = [each["state"] for each in one.ready()["status"]["statebook"]["transitions"]]
         assert (distinct(one.trail), one.pods) == (["pre_scale 2>1", "post_scale 2>1"], [0])
-        assert one.states == ["Idle", *ACTIVE, "Idle"]
+        assert states == ["Idle", *ACTIVE, "Idle"]
     assert [len(one.trail) for one in active.values()] == [3, 2, 3]
     failure = failing.failed()["status"]["failure"]
     assert (failure["stage"], "pre_scale broke" in failure["cause"]) == ("PreScaling", True)

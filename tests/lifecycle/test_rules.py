@@ -321,3 +321,12 @@ def test_an_error_that_leads_to_a_settled_state_without_a_playbook_is_stalled():
     world = World(Rules(frozenset({"Work"}), machine))
     world.run(failure="no")
     assert "Rest has no playbook" in world.step().stalled
+
+
+def test_drift_cuts_a_backoff_short_and_a_reapply_does_not():
+    world = settled(Rules(EVERY_STATE, reapply_period=1))
+    for _ in range(4):
+        world.run(failure="one of many objects is in conflict")
+    assert world.peek().until == pytest.approx(world.now + 8)
+    world.surround(drifts=(Drift(CHILD, None),))
+    assert world.peek().reason == "Drift"

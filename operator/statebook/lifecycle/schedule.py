@@ -30,13 +30,13 @@ def next_run(state: State, seen: Observation, record: Record, now: float) -> Nex
         return NextRun(now, change)
     if record.running:
         return NextRun(now, Reason.RETRY)
-    if record.failures or not state.settled:
+    if record.permanent or not state.settled:
         return planned
     ended = before.finished_at or before.started_at
     options = [planned] if planned else []
     if seen.around.drifts:
         options.append(NextRun(ended + _brake(record.drifts), Reason.DRIFT))
-    if period := seen.wishes.reapply_period:
+    if (period := seen.wishes.reapply_period) and not record.failures:
         options.append(NextRun(ended + period, Reason.REAPPLY))
     return min(options, key=lambda option: option.at, default=None)
 
@@ -53,7 +53,7 @@ def throttle_note(seen: Observation, record: Record) -> str | None:
         return (
             "Throttled: the spec or a dependency changes during each run. The playbook may do it."
         )
-    if not seen.around.drifts or record.failures or record.drifts < FREE_RUNS:
+    if not seen.around.drifts or record.drifts < FREE_RUNS:
         return None
     names = ", ".join(str(drift.child) for drift in seen.around.drifts[:3])
     return f"Throttled: {names} keeps changing after each run. Something else may be writing it."

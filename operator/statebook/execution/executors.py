@@ -128,6 +128,7 @@ def _job(run: Run, root: Path) -> Job:
         kubeconfig=_plain(run.kubeconfig),
         environment={**os.environ, **run.environment},
         arguments=run.arguments,
+        gathers=isinstance(source, Role) and source.gathers,
     )
 
 

@@ -18,3 +18,5 @@ class Job:
     environment: dict[str, str]
     """The operator's, with the run's own on top."""
     arguments: tuple[str, ...]
+    gathers: bool = False
+    """The play around a role leaves the gathering of facts to Ansible's setting."""

@@ -116,7 +116,7 @@ def _localhost() -> str:
 
 def _role_play(job: Job) -> dict[str, Any]:
     play: dict[str, Any] = {"hosts": "localhost"}
-    if "ANSIBLE_GATHERING" not in job.environment:
+    if not job.gathers and "ANSIBLE_GATHERING" not in job.environment:
         play["gather_facts"] = False
     if job.tasks_from is None:
         return play | {"roles": [{"role": job.source}]}

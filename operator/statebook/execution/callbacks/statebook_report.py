@@ -16,6 +16,8 @@ from ansible.plugins.callback import CallbackBase
 
 PREFIX = "statebook_"
 WRITE_AHEAD = ("statebook_external_id", "statebook_status")
+REQUEUE_AFTER = ("operator_sdk.util.requeue_after", "requeue_after")
+"""Operator SDK's module, which does nothing but return its argument for the operator to see."""
 MAX_SIZE = 2 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_CAUSE = 64 * 1024
@@ -86,6 +88,11 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     @_or_fail
     def v2_runner_on_ok(self, result: Any) -> None:
         task = _part(result, "task")
+        if task.action in REQUEUE_AFTER:
+            # A loop or no_log hides the result, and the request must still count.
+            pause = _part(result, "result").get("period") or task.args.get("time")
+            host = _part(result, "host").get_name()
+            self.tell("facts", host=host, task=task._uuid, facts={f"{PREFIX}requeue_after": pause})
         for host, variables in list(self._facts_by_host.items()):
             names = [name for name in variables if name.startswith(PREFIX)]
             facts = {

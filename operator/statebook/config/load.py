@@ -86,7 +86,7 @@ def _watch(entry: Any, layout: Layout, place: Place) -> Watch | SdkWatch | None:
     checked = check_shape(WatchShape, without_sdk_keys(entry, place), place)
     watch = _states_watch(checked.shape, checked, layout, place) if checked.shape else None
     if watch and checked.shape and checked.shape.formerly and checked.is_sound("formerly"):
-        former = former_watch(checked.shape.formerly, watch, layout, place / "formerly")
+        former = former_watch(checked.shape.formerly, watch, layout, place)
         return replace(watch, former=former)
     return watch
 

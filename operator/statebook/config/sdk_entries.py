@@ -1,5 +1,6 @@
 """Reads the entries that are written for Operator SDK: a playbook or a role, and no states."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -29,17 +30,23 @@ def former_watch(shape: SdkKeysShape, watch: Watch, layout: Layout, place: Place
     """Only its finalizer ever runs again, so a playbook or role that it does not use may go."""
     if finalizer := shape.finalizer:
         if finalizer.name == watch.rules.names.finalizer:
-            (place / "finalizer" / "name").report(
+            (place / "formerly" / "finalizer" / "name").report(
                 "the former finalizer needs a name of its own; leave out `names.finalizer`"
             )
         if DELETION_REQUESTED not in watch.playbooks:
-            (place / "finalizer").report(
+            (place / "formerly" / "finalizer").report(
                 "objects lose this finalizer once they settle, and nothing would clean up after "
                 "them; add a DeletionRequested playbook under `states`"
             )
+    for name, value in watch.vars.items():
+        if found := re.search(r"\$\{([A-Za-z_]\w*)\}", str(value)):
+            (place / "vars" / name).report(
+                f"{found[0]} is not replaced in an entry with `states`; "
+                f"write \"{{{{ lookup('env', '{found[1]}') }}}}\""
+            )
     shared = {key: getattr(watch, key) for key in ("group", "version", "kind", "vars")}
     runs = finalizer is not None and not (finalizer.playbook or finalizer.role)
-    return _built(shape, shared, layout, place, runs=runs)
+    return _built(shape, shared, layout, place / "formerly", runs=runs)
 
 
 def without_sdk_keys(entry: Any, place: Place) -> Any:

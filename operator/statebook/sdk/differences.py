@@ -1,6 +1,7 @@
 """Finds what in a project behaves differently here than under ansible-operator."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -31,11 +32,12 @@ _IN_SOURCES = {
 
 def differences(project: Project) -> list[str]:
     """One line each. None is a mistake: the project runs all the same."""
-    layout, found = Layout(project.root), []
+    layout, kinds_by_line = Layout(project.root), defaultdict(list)
     for watch in project.sdk_watches:
-        found += [
-            f"{watch.kind}: {line}" for line in _of_entry(watch, _crd_version(project, watch))
-        ]
+        for line in _of_entry(watch, _crd_version(project, watch)):
+            kinds_by_line[line].append(watch.kind)
+    found = [f"{', '.join(kinds)}: {line}" for line, kinds in kinds_by_line.items()]
+    for watch in project.sdk_watches:
         found += _of_sources(watch, layout)
     if project.sdk_watches:
         found += _of_project(project, layout)
@@ -54,7 +56,7 @@ def _of_entry(watch: SdkWatch, crd_version: dict[str, Any] | None) -> Iterator[s
     if "maxRunnerArtifacts" in watch.written:
         yield "maxRunnerArtifacts has no effect, as runs leave no files; their output is in the log"
     variables = [watch.vars, watch.finalizer and watch.finalizer.vars]
-    for reference in _UNSET.findall(str(variables)):
+    for reference in dict.fromkeys(_UNSET.findall(str(variables))):
         yield f"{reference} is not set here, and stays as written unless the operator has it"
     if crd_version is None:
         return

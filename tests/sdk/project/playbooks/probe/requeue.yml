@@ -1,0 +1,4 @@
+---
+- name: Look again later
+  requeue_after: {time: 1s}
+  when: gate is not file

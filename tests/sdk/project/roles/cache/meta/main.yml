@@ -1,0 +1,6 @@
+---
+collections:
+  - operator_sdk.util
+  - kubernetes.core
+dependencies:
+  - note

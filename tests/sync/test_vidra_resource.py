@@ -203,6 +203,8 @@ def test_what_someone_else_manages_is_never_taken_over_or_pruned(cluster, tenant
     app = wait_message(cluster, app, f"managed by the VidraResource {tenant}/first")
     assert f"Conflict: ConfigMap {tenant}/by-hand" in condition(app, "Ready")["message"]
     assert listed(app) == ["mine", "given"]
+    edited = cluster.patch(config_map("mine", namespace=tenant), {"data": {"text": "edited"}})
+    cluster.wait_for(edited, lambda live: live["data"]["text"] == "one")
 
     mark = {"annotations": {"sync.statebook.dev/managed-by": "some/other"}}
     given = cluster.patch(config_map("given", namespace=tenant), {"metadata": mark})

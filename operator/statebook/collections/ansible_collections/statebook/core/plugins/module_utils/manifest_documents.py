@@ -15,7 +15,7 @@ import yaml
 from .sync_failure import Refusal
 
 _DEEPEST = 100
-_MOST_VALUES = 1_000_000
+_MOST_VALUES = 500_000
 _MOST_TEXT = 16 * 1024 * 1024
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

@@ -1,6 +1,6 @@
 """The kopf shell. It watches the kinds and passes on names; it decides and writes nothing.
 
-kopf gets a thread and a loop of its own, because on exit it cancels every task on its loop. It
+kopf gets a thread and a loop of its own, because the sure way to end it is to end every task. It
 ends on errors that will pass, and idles on a kind that it cannot find, so it is started again
 whenever it ends or a watch has been away too long.
 """
@@ -10,7 +10,7 @@ import logging
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,7 +59,7 @@ class Shell:
         namespaces: Sequence[str],
         on_event: Callable[[Ref, bool], None],
         on_listing: Callable[[Resource], None],
-        on_deleted: Callable[[Ref], None] = lambda _: None,
+        on_deleted: Callable[[Ref], None],
     ) -> None:
         """The callbacks are called on the loop that this is made on."""
         self._credentials, self._reconcilers = credentials, reconcilers
@@ -81,6 +81,8 @@ class Shell:
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
         loop = asyncio.new_event_loop()
+        # Ending kopf's tasks trips assertions in their callbacks.
+        loop.set_exception_handler(lambda _, context: log.debug("kopf: %s", context))
         stop = asyncio.Event()
         thread = threading.Thread(
             target=lambda: loop.run_until_complete(self._keep_running(stop)), daemon=True
@@ -94,29 +96,26 @@ class Shell:
 
     async def _keep_running(self, stop: asyncio.Event) -> None:
         while not stop.is_set():
-            end = asyncio.Event()
             for pulse in self._pulses.values():
                 pulse.active_at = time.monotonic()
-            watchdog = asyncio.create_task(self._watchdog(stop, end))
-            await asyncio.sleep(0)
-            try:
-                await self._run_kopf(end)
-            except Exception as error:
-                log.warning("The watches ended, and will start again: %s", error)
-            watchdog.cancel()
+            async with AsyncExitStack() as sessions:
+                try:
+                    tasks = await self._start_kopf(sessions)
+                    tasks += map(asyncio.create_task, (stop.wait(), self._watchdog()))
+                    done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+                    await asyncio.gather(*done)
+                except (Exception, asyncio.CancelledError) as error:
+                    log.warning("The watches ended, and will start again: %s", error)
+                await _end_other_tasks()
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), 1)
 
-    async def _watchdog(self, stop: asyncio.Event, end: asyncio.Event) -> None:
-        pulses = self._pulses.values()
-        while not stop.is_set() and all(_ago(each.active_at) < _RESTART_AFTER for each in pulses):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), _RESTART_AFTER / 12)
-        if not stop.is_set():
-            log.warning("A watch has been down for %.0fs. Listing again.", _RESTART_AFTER)
-        end.set()
+    async def _watchdog(self) -> None:
+        while all(_ago(pulse.active_at) < _RESTART_AFTER for pulse in self._pulses.values()):
+            await asyncio.sleep(_RESTART_AFTER / 12)
+        raise TimeoutError(f"one has been down for {_RESTART_AFTER:.0f}s")
 
-    async def _run_kopf(self, end: asyncio.Event) -> None:
+    async def _start_kopf(self, sessions: AsyncExitStack) -> list[asyncio.Task[Any]]:
         registry, logins = kopf.OperatorRegistry(), 0
 
         @kopf.on.login(registry=registry)
@@ -125,6 +124,7 @@ class Shell:
             await asyncio.sleep(min(logins, 2))  # kopf asks again at once after a 401
             logins += 1
             session = self._credentials.session(self._note_request)
+            sessions.push_async_callback(session.close)
             return kopf.AiohttpSession(server=self._server, aiohttp_session=session)
 
         for resource in self._reconcilers:
@@ -135,14 +135,14 @@ class Shell:
                 id=str(resource),
                 registry=registry,
             )(self._handler(resource))
-        await kopf.operator(
+        tasks = await kopf.spawn_tasks(
             registry=registry,
             settings=_settings(),
             standalone=True,
             clusterwide=not self._namespaces,
             namespaces=self._namespaces,
-            stop_flag=end,
         )
+        return list(tasks)
 
     def _handler(self, resource: Resource) -> Callable[..., Any]:
         async def on_event(event: Mapping[str, Any], **_: Any) -> None:
@@ -174,6 +174,14 @@ class Shell:
             if "continue" not in request.url.query:
                 self._home.call_soon_threadsafe(self._on_listing, pulse.resource)
         return response
+
+
+async def _end_other_tasks() -> None:
+    """kopf's own exit cancels once, and waits for ever if a watch swallows that."""
+    while others := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in others:
+            task.cancel()
+        await asyncio.wait(others, timeout=0.1)
 
 
 def _ago(moment: float) -> float:

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
-from statebook.config.watch import Project, Watch
+from statebook.config.watch import Project, SdkWatch, Watch
 from statebook.control.preflight import needs_of
 from statebook.deploy.installation import Installation
-from statebook.deploy.scopes import cluster_scoped
+from statebook.deploy.scopes import cluster_scoped, usual_plural
 from statebook.errors import ConfigError
 from statebook.kube.discovery import Served
 from statebook.kube.resources import CRDS, LEASES, Object, Resource
+from statebook.sdk.preflight import sdk_needs
 from statebook.webhooks.manifests import webhook_rules
 
 _GROUP = "rbac.authorization.k8s.io"
@@ -50,10 +51,15 @@ def access(project: Project, crds: Sequence[Object], install: Installation) -> l
 
 def _grants(project: Project, crds: Sequence[Object], install: Installation) -> Iterator[Grant]:
     home, watched, outside = install.namespace, install.watched_namespaces, cluster_scoped(crds)
-    for watch in project.watches:
+    watches: list[Watch | SdkWatch] = [*project.watches, *project.sdk_watches]
+    for watch in watches:
         served = _served(watch, crds)
-        yield Grant(None, CRDS.group, CRDS.plural, "get", str(served.resource))
-        for need in needs_of(watch, served, watched, home):
+        if isinstance(watch, SdkWatch):
+            needs = sdk_needs(watch, served, watched)
+        else:
+            needs = needs_of(watch, served, watched, home)
+            yield Grant(None, CRDS.group, CRDS.plural, "get", str(served.resource))
+        for need in needs:
             resource = f"{need.resource.plural}/{need.subresource}".rstrip("/")
             for verb in need.verbs:
                 yield Grant(need.namespace, need.resource.group, resource, verb)
@@ -68,7 +74,7 @@ def _grants(project: Project, crds: Sequence[Object], install: Installation) -> 
     yield from _spelled_out(webhooks.namespace, home)
 
 
-def _for_playbooks(watch: Watch) -> Iterator[Grant]:
+def _for_playbooks(watch: Watch | SdkWatch) -> Iterator[Grant]:
     """What they declare, and what the operator needs to look after the children they write."""
     for grant in _spelled_out(watch.permissions, None):
         yield grant
@@ -78,14 +84,19 @@ def _for_playbooks(watch: Watch) -> Iterator[Grant]:
             yield from (grant._replace(verb=verb) for verb in ("get", "patch", *watching))
 
 
-def _served(watch: Watch, crds: Sequence[Object]) -> Served:
-    for spec in (crd["spec"] for crd in crds):
-        if (spec["group"], spec["names"]["kind"]) == (watch.group, watch.kind):
-            resource = Resource(watch.api_version, spec["names"]["plural"])
-            return Served(watch.kind, resource, spec.get("scope") != "Cluster", frozenset())
-    raise ConfigError(
-        f"{watch.kind} is watched, but crds/ has no CRD for it in the group {watch.group}. "
-        "Put it there: the roles need its plural and its scope."
+def _served(watch: Watch | SdkWatch, crds: Sequence[Object]) -> Served:
+    """An entry without states may watch a kind that is not the project's own."""
+    specs = (crd["spec"] for crd in crds if crd["spec"]["group"] == watch.group)
+    names = next((spec["names"] for spec in specs if spec["names"]["kind"] == watch.kind), None)
+    if names is None and isinstance(watch, Watch):
+        raise ConfigError(
+            f"{watch.kind} is watched, but crds/ has no CRD for it in the group {watch.group}. "
+            "Put it there: the roles need its plural and its scope."
+        )
+    plural = names["plural"] if names else usual_plural(watch.kind)
+    namespaced = (watch.group, plural) not in cluster_scoped(crds)
+    return Served(
+        watch.kind, Resource(watch.api_version, plural), namespaced, frozenset({"status"})
     )
 
 

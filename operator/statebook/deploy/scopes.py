@@ -1,4 +1,4 @@
-"""Which resources lie outside every namespace, where a Role grants nothing."""
+"""What is known of resources without asking a cluster: their plurals, and their scopes."""
 
 from collections.abc import Iterable
 
@@ -23,6 +23,14 @@ _BUILT_IN = {
     "storage.k8s.io": "csidrivers csinodes storageclasses volumeattachments "
     "volumeattributesclasses",
 }
+
+
+def usual_plural(kind: str) -> str:
+    """Right for every kind of Kubernetes itself."""
+    word = kind.lower()
+    if word.endswith("y") and not word.endswith(("ay", "ey", "oy")):
+        return f"{word[:-1]}ies"
+    return word if word == "endpoints" else word + ("es" if word.endswith("s") else "s")
 
 
 def cluster_scoped(crds: Iterable[Object]) -> set[tuple[str, str]]:

@@ -7,6 +7,7 @@ from statebook.webhooks.options import Service
 
 SHARD = "statebook.dev/shard"
 
+_PORTS = {"metrics": 8080, "health": 8081}
 _GRACE = 25
 _TO_WRAP_UP = 10
 """Seconds to kill what is left and release the Lease."""
@@ -57,7 +58,7 @@ def _deployment(install: Installation, shard: int, webhook: Service | None) -> O
 
 
 def _container(install: Installation, shard: int, webhook: Service | None) -> Object:
-    ports = {"metrics": 8080, "health": 8081} | ({"webhook": 9443} if webhook else {})
+    ports = _PORTS | ({"webhook": 9443} if webhook else {})
     container = {
         "name": "operator",
         "image": install.image,
@@ -90,6 +91,8 @@ def _arguments(install: Installation, shard: int, webhook: Service | None) -> li
         "namespace": ",".join(install.watched_namespaces),
         "webhook-service": webhook and webhook.name,
         "graceful-shutdown-timeout": f"{_GRACE}s",
+        "metrics-bind-address": f":{_PORTS['metrics']}",
+        "health-probe-bind-address": f":{_PORTS['health']}",
         "log-format": "json",
     }
     return ["--leader-elect", *(f"--{flag}={value}" for flag, value in flags.items() if value)]

@@ -1,0 +1,117 @@
+"""Replicas with a Lease, at its real times."""
+
+import time
+from datetime import datetime
+
+import psutil
+import pytest
+
+from tests.engine.stage import states
+from tests.production.replicas import leads, metric
+
+
+@pytest.fixture(scope="module")
+def stage(new_stage):
+    return new_stage({"Job": {"states": states("Initial")}})
+
+
+@pytest.fixture(scope="module")
+def replicas(stage, start_replica):
+    return [start_replica(stage.watches_file, "--leader-elect") for _ in range(2)]
+
+
+@pytest.fixture
+def leader(cluster, replicas):
+    alive = [each for each in replicas if each.exit_status is None]
+    [leader] = cluster.wait_until(lambda: list(filter(leads, alive)))
+    return leader
+
+
+@pytest.fixture
+def standby(replicas, leader):
+    [standby] = (each for each in replicas if each is not leader)
+    if standby.exit_status is not None:
+        standby.start()
+    return standby
+
+
+def lease(cluster, stage):
+    return cluster.get("Lease", f"job.{stage.group}", "default")["spec"]
+
+
+def held_run(one, operator):
+    """Starts a run that never ends, and returns its processes."""
+    resident = set(psutil.Process(operator.pid).children(recursive=True))
+    gate = one.cue("Initial", gated=True)
+    one.create()
+    gate.reached()
+    processes = set(psutil.Process(operator.pid).children(recursive=True)) - resident
+    assert processes
+    return processes
+
+
+def alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_standby_is_ready_but_runs_nothing_and_forgets_what_is_deleted(
+    actor, cluster, leader, standby
+):
+    one = actor("Job").create()
+    one.ready()
+    cluster.wait_until(lambda: metric(standby, "statebook_queue_depth") == 1)
+    assert standby.is_ready() and not leads(standby)
+    assert (len(one.runs), metric(standby, "statebook_runs_total")) == (1, 0)
+    one.delete()
+    cluster.wait_until(lambda: metric(standby, "statebook_queue_depth") == 0)
+
+
+def test_a_leader_that_is_cut_off_kills_its_runs_before_the_lease_passes_on(
+    actor, cluster, stage, leader, standby
+):
+    processes, holder = held_run(one := actor("Job"), leader), lease(cluster, stage)
+    leader.relay.silent = True
+    cluster.wait_until(lambda: not any(map(alive, processes)))
+    assert lease(cluster, stage)["holderIdentity"] == holder["holderIdentity"]
+    one.ready()
+    leader.relay.silent = False
+    assert [run["interrupted"] for run in one.runs] == [False, True]
+    leader.wait_output("Lost the Lease")
+    assert (leads(leader), leads(standby)) == (False, True)
+    assert metric(leader, "statebook_objects") == 0
+
+
+def test_a_standby_takes_over_within_20_seconds_of_a_kill(actor, cluster, stage, leader, standby):
+    processes = held_run(one := actor("Job"), leader)
+    leader.kill()
+    killed_at = time.time()
+    cluster.wait_until(lambda: leads(standby))
+    assert not any(map(alive, processes))
+    assert datetime.fromisoformat(lease(cluster, stage)["acquireTime"]).timestamp() < killed_at + 20
+    one.ready()
+    assert one.trail == ["Initial/Transition", "Initial/Retry"]
+
+
+def test_shards_wait_for_the_old_leader_and_then_handle_every_object_once(
+    actor, cluster, stage, start_replica, replicas, leader
+):
+    shards = [start_replica(stage.watches_file, "--shard", f"{n}/2") for n in range(2)]
+    for shard in shards:
+        shard.wait_output("with another number of shards")
+    assert not any(map(leads, shards))
+    for replica in sorted(replicas, key=lambda each: each is leader):
+        status = replica.stop()
+    assert (status, lease(cluster, stage)["holderIdentity"]) == (0, "")
+
+    jobs = [actor("Job", f"n{n}").create() for n in range(8)]
+    while not all("Running: Transition" in shard.output for shard in shards):
+        jobs[-1].ready()
+        jobs.append(actor("Job", f"n{len(jobs)}").create())
+    for job in jobs:
+        job.ready()
+    for job in jobs:
+        about = f"{job.obj['metadata']['namespace']}/{job.obj['metadata']['name']} "
+        assert (len(job.runs), sum(about in shard.output for shard in shards)) == (1, 1)

@@ -29,8 +29,13 @@
   states:
     Syncing: playbooks/infrahubsync/poll.yml
     Synced: playbooks/infrahubsync/poll.yml
+    DeletionRequested: {role: sync, tasksFrom: deletion}
   dependencies: &sync-dependencies
-    credentials: {kind: Secret, nameFrom: spec.source.credentialsSecretRef.name, optional: true}
+    credentials:
+      kind: Secret
+      nameFrom: spec.source.credentialsSecretRef.name
+      optional: true
+      neededForDeletion: false
   vars: {request_timeout: 30}
   permissions: &sync-permissions
     - apiGroups: [sync.statebook.dev]
@@ -44,6 +49,7 @@
   states:
     Syncing: playbooks/gitsync/poll.yml
     Synced: playbooks/gitsync/poll.yml
+    DeletionRequested: {role: sync, tasksFrom: deletion}
   dependencies: *sync-dependencies
   vars: {request_timeout: 120}
   permissions: *sync-permissions

@@ -76,6 +76,7 @@ class Workers:
         """A standby takes no turns, so its queue would keep the name of every object ever made."""
         if self._working_since is None:
             self._queue.discard(ref)
+            self._reconcilers[ref.resource].forget(ref)
 
     def stuck(self) -> bool:
         return any(limit < time.monotonic() for limit in self._steps.values())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from statebook.config.documents import read_documents, read_located
 from statebook.config.load import load_project
@@ -50,9 +51,9 @@ def _contents(root: Path, paths: set[Path]) -> dict[str, bytes]:
     return {path.relative_to(root).as_posix(): path.read_bytes() for path in own}
 
 
-def _group_of(obj: dict[str, dict[str, str]]) -> str:
+def _group_of(obj: dict[str, Any]) -> str:
     if obj["kind"] == "CustomResourceDefinition":
-        return obj["spec"]["group"]
+        return str(obj["spec"]["group"])
     return str(obj["apiVersion"]).rpartition("/")[0]
 
 

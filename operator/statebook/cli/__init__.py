@@ -16,10 +16,11 @@ from statebook.cli.init import init
 from statebook.cli.manifests import manifests
 from statebook.cli.release import release
 from statebook.cli.run import run
+from statebook.cli.run_flags import RunCommand
 from statebook.errors import StatebookError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(run)
+app.command(cls=RunCommand)(run)
 for command in (init, check, dev, explain, graph, release, crds, manifests, schema):
     app.command()(command)
 app.add_typer(cluster.app, name="cluster")

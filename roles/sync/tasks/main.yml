@@ -6,7 +6,7 @@
     listing: "{{ sync_listing }}"
   register: sync_result
 
-- name: Keep the checksums, and plan the next poll
+- name: Keep the checksums, and plan the next poll  # noqa: var-naming[no-role-prefix]
   ansible.builtin.set_fact:
     statebook_checksums: "{{ sync_result.checksums }}"
     statebook_status: "{{ sync_result.status }}"

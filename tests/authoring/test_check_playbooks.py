@@ -16,10 +16,16 @@ from tests.authoring.files import REPOSITORY, edit, playbook, write
 
 MISTAKES = {
     "yaml": ("- hosts: localhost\n  tasks:\n    - debug:\n   msg: x\n", r"4: .*YAML"),
-    "nohosts": ("- debug: {msg: x}\n", r"1: .*a playbook has `hosts: localhost`"),
-    "indent": (playbook("{debug: , msg: x}"), r"4: .*indent a module's arguments"),
+    "nohosts": ("- debug: {msg: x}\n", r"1: .*a play starts with `- hosts: localhost`"),
+    "indent": (playbook("{debug: , msg: x}"), r"4: .*arguments are indented under"),
     "module": (playbook("ansible.builtin.debgu: {}"), r'4: unknown module "ansible.builtin.debgu"'),
     "collection": (playbook("acme.db.user: {}"), r"4: .*install -p collections acme.db`"),
+    "empty": ("", r" the playbook is empty; start it with"),
+    "mapping": ("hosts: localhost\n", r"1: a playbook is a list of plays; start it with"),
+    "hostless": ("- tasks: []\n", r"1: this play has no `hosts`"),
+    "jinja": (playbook("debug: {msg: '{{ a }'}"), r"4: warning: .* is not valid Jinja"),
+    "import": (playbook("import_tasks: gone.yml"), r" it imports .*gone.yml, which does not"),
+    "installed": (playbook("kubernetes.core.k9s: {}"), r"4: unknown .*; check the spelling$"),
     "role": (playbook("include_role: {name: gone}"), r'4: unknown role "gone"'),
     "include": (playbook("include_tasks: gone.yml"), r'4: the included file "gone.yml" does not'),
     "fact": (playbook("set_fact: {statebook_mesage: x}"), r'4: .*mean "statebook_message"'),
@@ -52,6 +58,7 @@ SOUND = playbook(
     "include_tasks: '{{ statebook.spec.size }}.yml'",
     "import_tasks: 'tasks/{{ flavour }}.yml'",
     "own_module: {}",
+    "debug: {msg: !unsafe '{{ .Values.statebook.x }}'}",
     "statebook.core.postgres_database: {}",
 )
 FILES = {

@@ -108,6 +108,7 @@ def test_a_settled_object_shows_its_past_its_next_reapply_and_what_it_uses(expla
     assert "ConfigMap hall/shade, as the last run left it" in text
     assert re.search(r"Transitions: .* to Creating .* to Created$", text)
     assert "hunter2" not in text
+    assert "try statebook explain Lamp/lit" in explain("cm/shade")
 
 
 def test_a_failure_shows_its_task_file_and_line(explain):

@@ -16,6 +16,7 @@ from typing import Any
 
 _PLACE_IN_TEXT = re.compile(r"The error appears to be in '(.+?)': line (\d+)")
 _AFTER_THE_CAUSE = re.compile(r"\n\s*(?:The error appears|The offending line|Searched in)")
+_NO_HOSTS = "this play has no `hosts`; add `hosts: localhost`"
 
 
 class _Walk:
@@ -33,6 +34,8 @@ class _Walk:
 
         with self._reporting(path):
             for play in Playbook.load(path, **self._loading).get_plays():
+                if not play.hosts:
+                    self.errors.append({"place": play.get_path(), "message": _NO_HOSTS})
                 self._blocks(play, play.compile(), conditional=False)
                 self._blocks(play, [*play.compile_roles_handlers(), *play.handlers], True)
 
@@ -54,7 +57,7 @@ class _Walk:
                     "facts": _plain(task.args) if action == "set_fact" else {},
                     "vars": _plain(list(task.vars or ())),
                     "expressions": _plain([task.when, task.failed_when, task.changed_when]),
-                    "values": _plain([task.args, task.vars, task.loop]),
+                    "templates": list(_templates([task.args, task.vars, task.loop])),
                 }
             )
             if action in ("include_tasks", "include_role") and place not in self._followed:
@@ -113,6 +116,19 @@ def _place_of(error: BaseException | None) -> str | None:
         return found and found[1] + (found[2] or "")
     found = _PLACE_IN_TEXT.search(str(error))
     return found and f"{found[1]}:{found[2]}"
+
+
+def _templates(value: Any) -> Iterator[str]:
+    """Without text that is tagged `!unsafe`, which is never evaluated."""
+    from ansible import template
+
+    trusted = getattr(template, "is_trusted_as_template", None)  # since 2.19
+    if isinstance(value, str) and ("{{" in value or "{%" in value):
+        if trusted(value) if trusted else not hasattr(value, "__UNSAFE__"):
+            yield str(value)
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _templates(item)
 
 
 def _plain(value: Any) -> Any:

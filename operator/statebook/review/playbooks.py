@@ -11,8 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import jinja2
+
+from statebook.config.mistakes import quoted
 from statebook.config.watch import Role
 from statebook.errors import StatebookError
+from statebook.review.advice import with_fix
 from statebook.review.findings import Finding, at_line
 
 Source = Path | Role
@@ -20,11 +24,13 @@ Source = Path | Role
 _IN_RUN_ENVIRONMENT = """\
 import os, pathlib, sys
 from statebook.execution.settings import read_settings
-environment = read_settings().environment(os.environ, pathlib.Path(sys.argv[1]))
+try:
+    environment = read_settings().environment(os.environ, pathlib.Path(sys.argv[1]))
+except Exception as error:
+    sys.exit(" ".join(str(error).split()))
 os.execve(sys.executable, [sys.executable, "-P", "-m", "statebook.review.loader"], environment)
 """
-_UNRESOLVED = re.compile(r"couldn't resolve module/action '([^']+)'")
-_NO_ROLE = re.compile(r"the role '([^']+)' was not found", re.IGNORECASE)
+_JINJA = jinja2.Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
 
 
 @dataclass(frozen=True)
@@ -81,43 +87,38 @@ def _loaded(answer: Mapping[str, Any], root: Path, scratch: Path) -> Loaded:
         return "" if place.startswith(str(scratch)) else at_line(os.path.normpath(root / place))
 
     findings = [
-        Finding(_with_fix(error["message"]), where(error["place"]))
+        Finding(with_fix(error["message"]), where(error["place"]))
         for error in answer["errors"]
         # An import may be named by the object, which only a run has.
         if "'statebook' is undefined" not in error["message"]
     ]
+    for task in answer["tasks"]:
+        findings += _template_findings(task, where(task["place"]))
     tasks = [
         Task(
             where(task["place"]),
             task["conditional"],
             task["facts"],
             task["vars"],
-            [*_texts(task["expressions"]), *expressions_in(task["values"])],
+            [*_texts(task["expressions"]), *_expressions_in(task["templates"])],
         )
         for task in answer["tasks"]
     ]
     return Loaded(findings, tasks)
 
 
-def _with_fix(message: str) -> str:
-    if found := _UNRESOLVED.search(message) or _NO_ROLE.search(message):
-        name, what = found[1], "module" if found.re is _UNRESOLVED else "role"
-        fix = f"put it in {'library' if what == 'module' else 'roles'}/"
-        if name.startswith(("ansible.builtin.", "statebook.core.")):
-            return f'unknown {what} "{name}"; check the spelling'
-        if name.count(".") >= 2 and "/" not in name:
-            collection = ".".join(name.split(".")[:2])
-            fix = f"run `ansible-galaxy collection install -p collections {collection}`"
-        return f'unknown {what} "{name}"; check the spelling, or {fix}'
-    if "is not a valid attribute for a Play" in message:
-        return f"{message.rstrip('.')}; a playbook has `hosts: localhost`, and its tasks in `tasks`"
-    if message.startswith("conflicting action statements"):
-        return f"{message}; check the spelling, and indent a module's arguments under its name"
-    return message
+def _template_findings(task: Mapping[str, Any], where: str) -> Iterator[Finding]:
+    """Only warnings, since a project may have changed Jinja's settings."""
+    for text in task["templates"]:
+        try:
+            _JINJA.parse(text)
+        except jinja2.TemplateSyntaxError as error:
+            message = f"{quoted(' '.join(text.split()))} is not valid Jinja: {error.message}"
+            yield Finding(message, where, warning=True)
 
 
-def expressions_in(value: Any) -> Iterator[str]:
-    for text in _texts(value):
+def _expressions_in(templates: Sequence[str]) -> Iterator[str]:
+    for text in templates:
         yield from (found[1] for found in re.finditer(r"\{[{%](.*?)[%}]\}", text, re.DOTALL))
 
 

@@ -54,16 +54,18 @@ async def explain(api: Api, kind: Kind, obj: Object, now: float) -> str:
         sections = [*_past(seen, now), ("Next run", list(_recorded(seen, now)))]
         sections += _made(seen.record, children, now)
     else:
-        sections = [("State", [_stateless(watch)]), *_conditions(seen)]
+        sections = [("State", [_stateless(watch, obj)]), *_conditions(seen)]
     if seen.deleting:
         held = ", ".join(obj["metadata"].get("finalizers") or ["nothing"])
         sections.insert(1, ("Deletion", [f"requested, and waiting for {held}"]))
     return "\n".join([f"{kind.name} {Ref.of(kind.resource, obj)}", *_laid_out(sections)])
 
 
-def _stateless(watch: SdkWatch | None) -> str:
+def _stateless(watch: SdkWatch | None, obj: Object) -> str:
     if watch:
         return "none: its entry is in Operator SDK's style, which keeps only conditions"
+    for owner in obj["metadata"].get("ownerReferences") or ():
+        return f"none, as it is a child; try statebook explain {owner['kind']}/{owner['name']}"
     return "none is recorded: no Statebook operator with `states` for this kind has seen it"
 
 

@@ -3,7 +3,7 @@ JOBS ?= 2
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo test lint matrix bench
+.PHONY: setup demo test lint matrix bench faults soak
 
 setup: .venv/installed
 
@@ -33,3 +33,9 @@ matrix: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ARGS)
+
+faults: setup
+	FAULTS=long $(BIN)/pytest tests/faults
+
+soak: setup
+	$(BIN)/python -m benchmarks.soak

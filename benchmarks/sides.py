@@ -31,7 +31,8 @@ class Side:
 
 
 def new_operator(cluster: Cluster, watches: str = "watches.yaml") -> Operator:
-    return Operator(PROJECT / watches, cluster.control_plane.kubeconfig, LIMIT)
+    flags = (*LIMIT, "--osdk-metric-port", "0")
+    return Operator(PROJECT / watches, cluster.control_plane.kubeconfig, flags)
 
 
 @contextmanager

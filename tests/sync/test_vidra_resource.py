@@ -148,6 +148,19 @@ def test_what_leaves_is_pruned_unless_retained_or_prune_is_off(cluster, tenant, 
         assert "ownerReferences" not in cluster.get("ConfigMap", name, tenant)["metadata"]
 
 
+def test_a_prune_that_has_to_wait_spares_the_namespace_of_what_is_retained(
+    cluster, tenant, apply, run_again
+):
+    home = f"{tenant}-data"
+    kept = config_map("kept", annotations=RETAINED, namespace=home)
+    cluster.wait_ready(apply(core("Namespace", home), kept, config_map("slow", **HELD)))
+    app = cluster.wait_ready(apply(manifest=""))
+    cluster.patch(config_map("slow", namespace=tenant), {"metadata": {"finalizers": None}})
+    assert listed(run_again(app)) == []
+    assert cluster.get("Namespace", home)["status"]["phase"] == "Active"
+    assert cluster.get(kept)
+
+
 def test_nothing_is_pruned_while_a_successor_fails(cluster, apply, names):
     cluster.wait_ready(apply(config_map("old")))
     unknown = {"apiVersion": "example.com/v1", "kind": "Gadget", "metadata": {"name": "g"}}

@@ -29,7 +29,13 @@ class Removal:
     awaited: list[Entry] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
-    def run(self, entries: Iterable[Entry], delete: bool) -> None:
+    def run(self, entries: list[Entry], delete: bool) -> list[Entry]:
+        """What stays listed: until all is done, also what may still save a Namespace or CRD."""
+        self._run_stages(entries, delete)
+        listed = {*self.left, *self.staying} if self.left else set()
+        return [entry for entry in entries if entry in listed]
+
+    def _run_stages(self, entries: Iterable[Entry], delete: bool) -> None:
         self.left = in_order(entries)
         for stage in reversed(Stage):
             for entry in [entry for entry in reversed(self.left) if entry.stage is stage]:

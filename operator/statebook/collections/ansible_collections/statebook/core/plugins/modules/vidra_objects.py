@@ -100,20 +100,17 @@ class Steps:
             problems = [*failures, *applied.conflicts.values(), *held]
             return self._result([*leaving, *kept], problems) | {"changed": applied.changed}
         removal = Removal(self._to.cluster, self._holder, set(wanted), self._to.is_doomed)
-        removal.run(leaving, delete=self._spec.get("prune", True))
+        left = removal.run(leaving, delete=self._spec.get("prune", True))
         problems = [*applied.conflicts.values(), *removal.failures]
-        result = self._result([*removal.left, *kept], problems, removal.awaited)
+        result = self._result([*left, *kept], problems, removal.awaited)
         return result | {"changed": applied.changed or removal.changed}
 
     def absent(self) -> dict[str, Any]:
         removal = Removal(self._to.cluster, self._holder, set(), self._to.is_doomed)
-        removal.run(self._before, delete=True)
+        left = removal.run(self._before, delete=True)
         way_out = "To leave what remains, set statebook.dev/deletion-policy: orphan"
         problems = [summary(removal.failures), way_out] if removal.failures else []
-        # What is released is forgotten, so it stays listed while it may still save a Namespace.
-        listed = {*removal.left, *removal.staying} if removal.left else set()
-        inventory = [entry for entry in self._before if entry in listed]
-        return self._result(inventory, problems, removal.awaited) | {"changed": removal.changed}
+        return self._result(left, problems, removal.awaited) | {"changed": removal.changed}
 
     def _result(
         self, inventory: list[Entry], problems: list[str], awaited: list[Entry] | None = None

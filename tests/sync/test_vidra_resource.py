@@ -161,6 +161,17 @@ def test_a_prune_that_has_to_wait_spares_the_namespace_of_what_is_retained(
     assert cluster.get(kept)
 
 
+def test_its_own_namespace_can_be_handed_over_and_is_never_deleted(cluster, tenant, apply):
+    home = core("Namespace", tenant)
+    mark = {"annotations": {"sync.statebook.dev/managed-by": f"{tenant}/app"}}
+    cluster.patch(home, {"metadata": mark})
+    app = cluster.wait_ready(apply(home))
+    assert listed(app) == [tenant]
+    cluster.delete(app)
+    cluster.wait_gone(app)
+    assert cluster.get(home)["status"]["phase"] == "Active"
+
+
 def test_nothing_is_pruned_while_a_successor_fails(cluster, apply, names):
     cluster.wait_ready(apply(config_map("old")))
     unknown = {"apiVersion": "example.com/v1", "kind": "Gadget", "metadata": {"name": "g"}}

@@ -79,6 +79,10 @@ class Steps:
         self._spec, self._to = resource["spec"], reach(resource, secret)
         self._holder = Holder(metadata["namespace"], metadata["name"], metadata["uid"])
         self._before = [Entry.read(entry) for entry in status.get("managedResources") or ()]
+        # Its own Namespace and CRD would wait for its finalizer, while it waits for them.
+        group = resource["apiVersion"].partition("/")[0]
+        itself = Entry(group, resource["kind"], metadata["namespace"], metadata["name"])
+        self._itself = {itself} if self._to.operator else set()
 
     def planned(self) -> dict[str, Any]:
         found = plan(self._to.cluster, read_objects(self._spec["manifest"]), self._to.namespace)
@@ -99,14 +103,15 @@ class Steps:
             held = ["Nothing is pruned until all else is applied"] if leaving else []
             problems = [*failures, *applied.conflicts.values(), *held]
             return self._result([*leaving, *kept], problems) | {"changed": applied.changed}
-        removal = Removal(self._to.cluster, self._holder, set(wanted), self._to.is_doomed)
+        staying = {*wanted, *self._itself}
+        removal = Removal(self._to.cluster, self._holder, staying, self._to.is_doomed)
         left = removal.run(leaving, delete=self._spec.get("prune", True))
         problems = [*applied.conflicts.values(), *removal.failures]
         result = self._result([*left, *kept], problems, removal.awaited)
         return result | {"changed": applied.changed or removal.changed}
 
     def absent(self) -> dict[str, Any]:
-        removal = Removal(self._to.cluster, self._holder, set(), self._to.is_doomed)
+        removal = Removal(self._to.cluster, self._holder, {*self._itself}, self._to.is_doomed)
         left = removal.run(self._before, delete=True)
         way_out = "To leave what remains, set statebook.dev/deletion-policy: orphan"
         problems = [summary(removal.failures), way_out] if removal.failures else []

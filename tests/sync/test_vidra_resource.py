@@ -219,6 +219,16 @@ def test_deleting_the_namespace_is_not_held_up_by_the_rights_that_go_with_it(
     cluster.patch(config_map("greeting", namespace=namespace), {"metadata": {"finalizers": None}})
 
 
+def test_the_sample_can_be_deleted_with_its_service_account(operator, cluster, namespace):
+    *grants, app = cluster.apply(ROOT / "samples/vidraresource.yaml", namespace)
+    assert (app["spec"]["interval"], app["spec"]["prune"]) == ("10m", True)
+    cluster.wait_ready(app)
+    for obj in (*grants, app):
+        cluster.delete(obj)
+    cluster.wait_gone(app)
+    cluster.wait_gone(config_map("greeting", namespace=namespace))
+
+
 def test_what_someone_else_manages_is_never_taken_over_or_pruned(cluster, tenant, apply, names):
     by_hand = cluster.apply(config_map("by-hand", "theirs"), tenant)
     cluster.wait_ready(apply(config_map("shared", "theirs"), name="first"))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .cluster_access import own_cluster, remote_cluster
-from .cluster_api import ApiError, Cluster, Object, terminating
+from .cluster_api import ApiError, Cluster, Object, refers_to, retained, terminating
 from .manifest_inventory import Entry
 from .sync_failure import Refusal
 
@@ -17,6 +17,7 @@ class Destination:
     """Of a remote cluster."""
     operator: Cluster | None = None
     """The local cluster with the operator's own rights, which never write."""
+    account_path: str = ""
 
     def is_doomed(self, entry: Entry) -> bool:
         """Deleting a namespace takes its role bindings first, and then the object in any case."""
@@ -27,6 +28,19 @@ class Destination:
         except ApiError:
             return False
         return namespace is None or terminating(namespace)
+
+    def goes_with(self, owner_uid: str, entry: Entry) -> bool:
+        """`kubectl delete -f` takes the account too, which leaves only the garbage collector."""
+        if self.is_doomed(entry):
+            return True
+        try:
+            if not self.operator or self.operator.get(self.account_path):
+                return False
+            kind = self.operator.any_version(entry.group, entry.kind)
+            live = self.operator.get(kind.path(entry.namespace, entry.name)) if kind else None
+        except ApiError:
+            return False
+        return not live or (refers_to(live, owner_uid) and not retained(live))
 
 
 def reach(resource: Object, secret: Mapping[str, str] | None) -> Destination:
@@ -39,9 +53,10 @@ def reach(resource: Object, secret: Mapping[str, str] | None) -> Destination:
         cluster = remote_cluster((secret or {})[key])
         destination = Destination(cluster, namespace, _identify(cluster))
     else:
-        operator = own_cluster()
-        account = operator.acting_as(home, spec.get("serviceAccountName") or "default")
-        destination = Destination(account, namespace, operator=operator)
+        operator, name = own_cluster(), spec.get("serviceAccountName") or "default"
+        path = f"/api/v1/namespaces/{home}/serviceaccounts/{name}"
+        account = operator.acting_as(home, name)
+        destination = Destination(account, namespace, operator=operator, account_path=path)
     status = resource.get("status") or {}
     if status.get("managedResources"):
         _require_same(status.get("cluster") or {}, destination.identity or {})

@@ -1,5 +1,6 @@
 """The objects in a VidraResource's manifest."""
 
+from functools import partial
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
@@ -111,7 +112,8 @@ class Steps:
         return result | {"changed": applied.changed or removal.changed}
 
     def absent(self) -> dict[str, Any]:
-        removal = Removal(self._to.cluster, self._holder, {*self._itself}, self._to.is_doomed)
+        goes_anyway = partial(self._to.goes_with, self._holder.uid)
+        removal = Removal(self._to.cluster, self._holder, {*self._itself}, goes_anyway)
         left = removal.run(self._before, delete=True)
         way_out = "To leave what remains, set statebook.dev/deletion-policy: orphan"
         problems = [summary(removal.failures), way_out] if removal.failures else []

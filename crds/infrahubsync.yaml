@@ -119,7 +119,7 @@ spec:
                         && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                       message: must be a duration from 1s to 8760h, such as 30s, 5m or 1h30m
                 allowEmpty:
-                  description: Whether a source with nothing in it, or a blank artifact, may delete what was synced.
+                  description: Whether a source with nothing in it, or an artifact without objects, may delete what was synced.
                   type: boolean
                   default: false
             status:

@@ -75,6 +75,12 @@ def test_a_mistake_is_placed_and_no_value_is_quoted(second, complaint):
     assert "hunter2" not in str(refusal.value)
 
 
+def test_a_manifest_is_empty_if_applying_it_would_prune_everything():
+    is_empty = plugin("module_utils.manifest_objects").is_empty
+    assert all(map(is_empty, ("", "---\n# none\n", "null", "[]", "kind: List\nitems:\n")))
+    assert not any(map(is_empty, (HEAD, "[", "{}")))
+
+
 def test_too_many_objects_are_refused_with_the_limit():
     with pytest.raises(Refusal, match="1001 objects and the limit is 1000"):
         read_objects(json.dumps([A] * 1001))

@@ -109,12 +109,12 @@ def test_a_bad_artifact_prunes_nothing_and_holds_up_no_other(
     infrahub.storage[infrahub.branches["main"]["corrupt"]["storage_id"]] += b"\n"
     infrahub.publish("pending", None, status="Pending")
     infrahub.publish("huge", "#" * (2**20 + 1))
-    infrahub.publish("blank", "---\n# nothing\n")
+    infrahub.publish("blank", "---\n# nothing\n---\nkind: List\nitems:\n")
     checksums["good"] = infrahub.publish("good", one("good"))
     sync = run_again(sync)
     ready = condition(sync, "Ready")
     assert ready["status"] == "False"
-    for part in ("corrupt: the download has the checksum", "status Pending", "1048576", "is blank"):
+    for part in ("corrupt: the download has the checksum", "status Pending", "1048576", "is empty"):
         assert part in ready["message"]
     assert children(sync).keys() == {"gone", "corrupt", "good"}
     assert children(sync)["corrupt"]["spec"]["manifest"] == one("corrupt")

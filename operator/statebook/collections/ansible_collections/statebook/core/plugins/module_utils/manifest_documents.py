@@ -63,10 +63,6 @@ def read_documents(text: str) -> list[Document]:
     return documents
 
 
-def is_blank(text: str) -> bool:
-    return all(_skip(part, 0) == len(part) for part in _parts(text))
-
-
 def _parts(text: str) -> list[str]:
     """Each is read by itself, since JSON with tabs or surrogate pairs is not YAML."""
     text = re.sub("(?m)^\ufeff", "", re.sub(r"\r\n?", "\n", text))

@@ -46,6 +46,14 @@ def read_objects(manifest: str) -> list[Written]:
     return found
 
 
+def is_empty(manifest: str) -> bool:
+    """One that does not parse is not, since it prunes nothing."""
+    try:
+        return not read_objects(manifest)
+    except Refusal:
+        return False
+
+
 def _objects(value: Any, place: str) -> Iterator[Written]:
     if isinstance(value, list):
         value = {"kind": "List", "items": value}

@@ -8,7 +8,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cluster_access import own_cluster
 from ..module_utils.cluster_api import ApiError, Object, terminating
-from ..module_utils.manifest_documents import is_blank
+from ..module_utils.manifest_objects import is_empty
 from ..module_utils.sync_failure import Failure, summary
 from ..module_utils.sync_family import Child, Family
 from ..module_utils.sync_listing import LARGEST_MANIFEST, TOO_LARGE, Artifact, Listing
@@ -123,8 +123,8 @@ class Poll:
             content = live["spec"]["manifest"]
         elif len(content.encode()) > LARGEST_MANIFEST:
             raise Failure(TOO_LARGE)
-        elif is_blank(content) and not self._spec.get("allowEmpty"):
-            raise Failure("it is blank. If all its objects should go, set spec.allowEmpty")
+        elif not self._spec.get("allowEmpty") and is_empty(content):
+            raise Failure("it is empty. If all its objects should go, set spec.allowEmpty")
         # Also if nothing differs: after a crash, this is how Statebook learns of the child again.
         self._family.write(child, artifact.id, artifact.checksum, content)
         self._checksums[artifact.id] = artifact.checksum

@@ -11,6 +11,7 @@ read_objects = plugin("module_utils.manifest_objects").read_objects
 
 A, B = config_map("a"), config_map("b")
 HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
+SECRET = HEAD.replace("ConfigMap", "Secret")
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
@@ -53,7 +54,11 @@ def test_a_kind_that_only_ends_in_list_is_an_object():
         (HEAD + "data:\n\ta: b\n", "line 9: .*not tabs"),
         (HEAD + HEAD, 'line 8: the key "apiVersion" appears twice'),
         (HEAD + "data: {{ hunter2 }}\n", "line 8: a key must be text"),
-        (HEAD + "data: !vault hunter2\n", "line 8: the tag !vault"),
+        (HEAD + "data: !vault hunter2\n", "line 8: tags are not supported"),
+        (SECRET + "stringData:\n  key: !hunter2\n", "line 9: .*starts with ! in quotes"),
+        (SECRET + "stringData: {key: [hunter2]}\n", "line 5: stringData.key must be text"),
+        (SECRET + "data: {key: [hunter2]}\n", "line 5: data.key must be text"),
+        (SECRET + "data: hunter2\n", "line 5: data must be a mapping"),
         (HEAD + "data: .inf\n", "line 8: JSON has no such float"),
         (HEAD + "data: \x07\n", "line 8: it has a control character"),
         (HEAD + "data: &a [*a]\n", "line 8: its aliases"),

@@ -165,7 +165,7 @@ class _Converter:
                 return node.value
             if tag in ("null", "bool", "int", "float"):
                 return self._scalar(node, tag)
-        raise _Mistake(line, f"the tag {tag} is not supported")
+        raise _Mistake(line, "tags are not supported; put text that starts with ! in quotes")
 
     def _scalar(self, node: yaml.ScalarNode, tag: str) -> Any:
         try:

@@ -88,20 +88,29 @@ def _cleaned(obj: Object, place: str) -> Object:
     metadata = {k: v for k, v in metadata.items() if k not in _EXPORTED and v is not None}
     metadata["annotations"] = {k: v for k, v in notes.items() if k not in _EXPORTED_ANNOTATIONS}
     cleaned = {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}
-    if (obj["apiVersion"], obj["kind"]) == ("v1", "Secret") and "stringData" in obj:
-        cleaned["data"] = _mapping(obj, "data", place) | _encoded(obj, place)
-        del cleaned["stringData"]
+    if (obj["apiVersion"], obj["kind"]) == ("v1", "Secret"):
+        data = _texts(obj, "data", place)
+        if "stringData" in obj:
+            cleaned["data"] = data | _encoded(obj, place)
+            del cleaned["stringData"]
     return cleaned
 
 
 def _encoded(secret: Object, place: str) -> dict[str, str]:
     """Applied as stringData, a key would stay in the Secret after it left the manifest."""
-    encoded = {}
-    for key, value in _mapping(secret, "stringData", place).items():
+    return {
+        key: base64.b64encode((value or "").encode(errors="replace")).decode()
+        for key, value in _texts(secret, "stringData", place).items()
+    }
+
+
+def _texts(secret: Object, field: str, place: str) -> Object:
+    """The API server's own refusal would quote the value."""
+    values = _mapping(secret, field, place)
+    for key, value in values.items():
         if not isinstance(value, str | None):
-            raise Refusal(f"{place}: stringData.{key} must be text; put it in quotes")
-        encoded[key] = base64.b64encode((value or "").encode(errors="replace")).decode()
-    return encoded
+            raise Refusal(f"{place}: {field}.{key} must be text; put it in quotes")
+    return values
 
 
 def _mapping(parent: Object, key: str, place: str) -> Object:

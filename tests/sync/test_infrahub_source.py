@@ -146,6 +146,12 @@ def test_the_branch_and_date_arrive_as_infrahub_reads_them(infrahub, date, sent)
     assert (contents(listing), infrahub.requests[0].query) == ({"a": "text"}, {"at": sent})
 
 
+def test_now_is_the_same_as_no_date(infrahub):
+    infrahub.publish("a", "text")
+    assert contents(fetch(infrahub, targetDate="now")) == {"a": "text"}
+    assert infrahub.requests[0].query == {}
+
+
 def test_all_pages_are_read_and_a_shift_between_them_is_noticed(infrahub):
     known = {f"{n:03}": infrahub.publish(f"{n:03}", "text") for n in range(250)}
     listing = fetch(infrahub, checksums=known)

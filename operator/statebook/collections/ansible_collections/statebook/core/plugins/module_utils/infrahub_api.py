@@ -87,7 +87,7 @@ class Infrahub:
             "POST",
             f"/graphql/{quote(branch, safe='')}",
             body={"query": QUERY, "variables": variables},
-            query={"at": _moment(at)} if at else None,
+            query={"at": _moment(at)} if at not in ("", "now") else None,
         )
         errors = _errors(answer)
         match answer.object:

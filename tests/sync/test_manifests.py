@@ -3,9 +3,10 @@
 import json
 
 import pytest
+import yaml
 
 from tests.sync.plugins import Refusal, plugin
-from tests.sync.project import config_map, manifest
+from tests.sync.project import KINDS, ROOT, config_map, manifest
 
 read_objects = plugin("module_utils.manifest_objects").read_objects
 
@@ -84,6 +85,18 @@ def test_a_manifest_is_empty_if_applying_it_would_prune_everything():
     is_empty = plugin("module_utils.manifest_objects").is_empty
     assert all(map(is_empty, ("", "---\n# none\n", "null", "[]", "kind: List\nitems:\n")))
     assert not any(map(is_empty, (HEAD, "[", "{}")))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_kinds_own_manifest_has_columns_and_describes_every_field(kind):
+    spec = yaml.safe_load((ROOT / f"crds/{kind.lower()}.yaml").read_text())["spec"]
+    [version] = spec["versions"]
+    assert (spec["scope"], version["name"]) == ("Namespaced", "v1alpha1")
+    assert version["additionalPrinterColumns"]
+    fields = [(kind, version["schema"]["openAPIV3Schema"])]
+    for name, schema in fields:
+        assert schema.get("description"), name
+        fields += schema.get("items", schema).get("properties", {}).items()
 
 
 def test_too_many_objects_are_refused_with_the_limit():

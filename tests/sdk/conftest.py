@@ -1,5 +1,8 @@
 import pytest
+from typer import Typer
+from typer.testing import CliRunner
 
+from statebook.cli.run import run
 from tests.sdk.sample import Sample
 
 
@@ -12,3 +15,27 @@ def new_sample(cluster, start_operator, tmp_path_factory):
 def subject(sample, namespace):
     """Each module has a `sample` of its own."""
     return lambda kind, name="one": sample.subject(kind, namespace, name)
+
+
+@pytest.fixture
+def options_for(tmp_path, monkeypatch):
+    """What `statebook run` would start the operator with, given each kind's keys and flags."""
+    started, app = [], Typer()
+    app.command()(run)
+
+    async def run_operator(_, options):
+        started.append(options)
+
+    monkeypatch.setattr("statebook.service.operator.run_operator", run_operator)
+    monkeypatch.setattr("statebook.service.logs.set_up_logs", lambda *_: None)
+    monkeypatch.delenv("OPERATOR_NAME", raising=False)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.yml").write_text("[]")
+
+    def options_for(kinds, *flags):
+        entries = (f"- {{group: example.com, version: v1, kind: {k}, {kinds[k]}}}" for k in kinds)
+        (tmp_path / "watches.yaml").write_text("\n".join(entries))
+        CliRunner().invoke(app, flags, catch_exceptions=False)
+        return started.pop()
+
+    return options_for

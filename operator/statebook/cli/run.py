@@ -140,6 +140,7 @@ def run(
     metrics, health, osdk_port = (":8080", ":8081", 0)
     if project.sdk_watches:  # its manifests count on ansible-operator's defaults
         metrics, health, osdk_port = (":8443", ":6789", 5050)
+    if leader_elect:  # with states too, or moving the last kind would change the Lease
         leader_election_id = leader_election_id or os.environ.get("OPERATOR_NAME")
     metrics = metrics if metrics_bind_address is None else metrics_bind_address
     health = health if health_probe_bind_address is None else health_probe_bind_address

@@ -51,6 +51,7 @@ def load_project(watches_file: Path) -> Project:
         path,
         tuple(watch for watch in watches if isinstance(watch, Watch)),
         tuple(watch for watch in watches if isinstance(watch, SdkWatch)),
+        starts_with_sdk=isinstance(watches[0], SdkWatch),
     )
 
 

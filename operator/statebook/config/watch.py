@@ -115,6 +115,8 @@ class Project:
     """The entries with `states`."""
     sdk_watches: tuple[SdkWatch, ...] = ()
     """The entries with `playbook` or `role`."""
+    starts_with_sdk: bool = False
+    """The file's first entry is one of those."""
 
     @property
     def root(self) -> Path:
@@ -122,6 +124,9 @@ class Project:
 
     @property
     def name(self) -> str:
-        """The operator's name unless it is given one: that of its first kind."""
-        first = self.watches[0] if self.watches else self.sdk_watches[0]
+        """The operator's name unless it is given one: that of the file's first kind.
+
+        It names the Lease, so it must not change when another kind gains states.
+        """
+        first = self.sdk_watches[0] if self.starts_with_sdk or not self.watches else self.watches[0]
         return f"{first.kind.lower()}.{first.group}"[:63].rstrip(".-")

@@ -1,6 +1,7 @@
 """The parts that need no cluster."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -102,6 +103,21 @@ def test_a_kinds_variables_win_over_the_flags_unless_they_make_no_sense(monkeypa
     monkeypatch.setenv("ANSIBLE_VERBOSITY_CACHE_MY-ORG_IO", "9")
     assert for_kind(Settings(60, 1), WATCH) == Settings(60, 1, runs_at_once=2)
     assert "from 0 to 7" in caplog.text
+
+
+def test_the_period_flag_holds_for_entries_without_their_own(options_for):
+    flags = options_for({"A": "playbook: a.yml"}, "--reconcile-period=1m30s").sdk
+    assert [for_kind(flags, replace(WATCH, period=own)).period for own in (None, 5)] == [90, 5]
+
+
+def test_the_ports_are_ansible_operators_while_an_entry_has_a_playbook(options_for):
+    def ports(keys, *flags):
+        options = options_for({"A": keys}, *flags)
+        return options.health_address[1], options.metrics_address[1], options.osdk_metric_port
+
+    assert ports("playbook: a.yml") == (6789, 8443, 5050)
+    assert ports("states: {Initial: a.yml}") == (8081, 8080, 0)
+    assert ports("states: {Initial: a.yml}", "--health-probe-bind-address=:6789")[0] == 6789
 
 
 def test_go_style_flags_are_respelt_and_values_are_left_alone():

@@ -10,7 +10,7 @@ from statebook.testing.conditions import condition
 from tests.engine.stage import core
 
 OLD = "finalizer.cache.example.com"
-NAMES = ("kept", "early", "orphaned", "skipped", "broken")
+NAMES = ("kept", "early", "orphaned", "skipped", "broken", "late")
 
 
 @pytest.fixture(scope="module")
@@ -25,17 +25,18 @@ def moved(new_sample, cluster):
         "finalizer": {"name": "example.com/probe", "role": "note"},
     }
     clock = kind | {"kind": "Clock", "role": "note"}
-    sample.declare(
-        yaml.dump([kind | {"kind": "Cache"} | old_keys, kind | {"kind": "Probe"} | probe, clock])
-    )
+    probes = [kind | {"kind": name} | probe for name in ("Probe", "Plain")]
+    sample.declare(yaml.dump([kind | {"kind": "Cache"} | old_keys, *probes, clock]))
     operator = sample.start()
     caches = {name: sample.subject("Cache", home, name) for name in NAMES}
     far = {name: core("ConfigMap", f"{home}-{name}", "default") for name in NAMES}
+    far["late"] = core("Secret", "late", home)  # the new playbooks know nothing of it
     for name, cache in caches.items():
-        others = [{"object": json.dumps(far[name])}] if name in ("early", "broken") else []
+        others = [{"object": json.dumps(far[name])}] if name in ("early", "broken", "late") else []
         cache.create({"size": 1, "others": others})
     hasty, steady = sample.subject("Probe", home, "hasty"), sample.subject("Clock", home, "steady")
-    for subject in (hasty.create({}), steady.create(), *caches.values()):
+    halfway = sample.subject("Plain", home, "halfway")
+    for subject in (hasty.create({}), halfway.create({}), steady.create(), *caches.values()):
         subject.succeeded()
     children = {name: cluster.get("ConfigMap", name, home) for name in NAMES}
     operator.stop()
@@ -45,9 +46,10 @@ def moved(new_sample, cluster):
         metadata={"annotations": {"statebook.dev/reconciliation-policy": "skip"}}
     )
     caches["broken"].patch(spec={"size": None})  # its Initial playbook will fail
-    for subject in (caches["early"], caches["orphaned"], caches["skipped"], hasty):
+    for subject in (caches["early"], caches["orphaned"], caches["skipped"], hasty, halfway):
         subject.delete()
     states = kind | {"states": "playbooks/states"}
+    reusing = states | {"names": {"finalizer": "example.com/probe"}}
     entries = [
         states
         | {
@@ -55,12 +57,15 @@ def moved(new_sample, cluster):
             "formerly": old_keys
             | {"finalizer": old_keys["finalizer"] | {"vars": {"state": "absent", "size": 0}}},
         },
-        states | {"kind": "Probe", "names": {"finalizer": "example.com/probe"}},
+        reusing | {"kind": "Probe"},
+        reusing | {"kind": "Plain", "formerly": {"playbook": probe["playbook"]}},
         clock,
     ]
     sample.declare(yaml.dump(entries))
     operator.start()
-    return SimpleNamespace(**caches, hasty=hasty, steady=steady, children=children, far=far)
+    return SimpleNamespace(
+        **caches, hasty=hasty, halfway=halfway, steady=steady, children=children, far=far
+    )
 
 
 def test_a_live_object_keeps_its_children_and_trades_its_finalizer(moved, cluster):
@@ -93,6 +98,15 @@ def test_orphaning_spares_children_that_no_record_lists(moved, cluster):
     assert len(moved.orphaned.runs) == 1
 
 
+def test_orphaning_after_the_move_spares_a_child_that_only_the_role_knew(moved, cluster):
+    moved.late.until(lambda obj: obj["metadata"]["finalizers"] == ["statebook.dev/finalizer"])
+    assert cluster.get(moved.far["late"])["metadata"]["ownerReferences"]
+    moved.late.patch(metadata={"annotations": {"statebook.dev/deletion-policy": "orphan"}})
+    moved.late.delete()
+    moved.late.gone()
+    assert "ownerReferences" not in cluster.get(moved.far["late"])["metadata"]
+
+
 def test_skip_holds_the_former_finalizer_too(moved):
     moved.early.gone()
     assert (len(moved.skipped.runs), moved.skipped.live["metadata"]["finalizers"]) == (1, [OLD])
@@ -101,12 +115,14 @@ def test_skip_holds_the_former_finalizer_too(moved):
     assert moved.skipped.run(2)["state"] == "absent"
 
 
-def test_taking_over_the_finalizers_name_never_lets_an_object_go_uncleaned(moved, cluster):
-    (event,) = {e["message"] for e in cluster.wait_until(lambda: cluster.events(moved.hasty.first))}
+@pytest.mark.parametrize("name", ["hasty", "halfway"])
+def test_taking_over_the_finalizers_name_never_lets_an_object_go_uncleaned(moved, cluster, name):
+    held = getattr(moved, name)
+    (event,) = {e["message"] for e in cluster.wait_until(lambda: cluster.events(held.first))}
     assert "under `formerly`" in event
-    assert moved.hasty.live["metadata"]["finalizers"] == ["example.com/probe"]
-    moved.hasty.patch(metadata={"annotations": {"statebook.dev/deletion-policy": "orphan"}})
-    moved.hasty.gone()
+    assert held.live["metadata"]["finalizers"] == ["example.com/probe"]
+    held.patch(metadata={"annotations": {"statebook.dev/deletion-policy": "orphan"}})
+    held.gone()
 
 
 def test_a_kind_that_was_not_moved_runs_once_at_start_up_and_gathers_no_facts(moved):

@@ -4,6 +4,7 @@ Guarantees
 - An object keeps its former finalizer until it has settled and carries the lifecycle's.
 - If it is deleted before that, the former finalizer's playbook runs as it used to: the lifecycle
   has no record of what the role made, and would let the object go without cleaning up.
+- While the entry has `formerly`, orphaning spares all children, also those that only the role knew.
 """
 
 from collections.abc import Mapping
@@ -48,6 +49,7 @@ class Handover:
         self.served, self.longest_run = lifecycle.served, lifecycle.longest_run
         self._watch, self._lifecycle, self._services = watch, lifecycle, services
         self._selects = parse_selector(watch.selector)
+        self._spared: dict[Ref, str] = {}
         self._former: tuple[str, Reconciler] | None = None
         if watch.former and watch.former.finalizer:
             quiet = replace(watch.former, manage_status=False, watch_children=False)
@@ -71,18 +73,21 @@ class Handover:
                 return await self._delete(ref, obj, seen, name, former)
             if self._has_settled(seen):
                 obj = await write_finalizer(self._services.api, ref, obj, name, False)
-        if untouched and self._watch.former:
-            kept = [c for c in conditions.stored(obj) if c.get("type") not in conditions.TYPES]
-            obj = await write_conditions(self._services.api, ref, obj, kept)
-        elif untouched and seen.deleting and seen.has_finalizer:
-            if not seen.wishes.orphan:
+        if seen.deleting and seen.has_finalizer:
+            if seen.wishes.orphan and (untouched or self._watch.former):
+                obj = await self._spare_children(ref, obj)
+            elif untouched:
                 self._warn(ref, obj, _UNPLANNED)
                 return None
-            obj = await self._spare_children(ref, obj)
+        elif untouched and self._watch.former and not seen.has_finalizer:
+            # Where the finalizer's name is reused, they stay as the sign that holds a deletion.
+            kept = [c for c in conditions.stored(obj) if c.get("type") not in conditions.TYPES]
+            obj = await write_conditions(self._services.api, ref, obj, kept)
         return await self._lifecycle.reconcile(ref, obj)
 
     def forget(self, ref: Ref) -> None:
         self._lifecycle.forget(ref)
+        self._spared.pop(ref, None)
         if self._former:
             self._former[1].forget(ref)
 
@@ -100,10 +105,17 @@ class Handover:
         return None if problem or wishes.skip else await former.reconcile(ref, obj)
 
     async def _spare_children(self, ref: Ref, obj: Object) -> Object:
-        """No record lists what the role made, so the garbage collector is asked to let it go."""
+        """No record lists what the role made, so the garbage collector is asked to let it go.
+
+        Only once: its answer is a change to the object, which would have us ask again.
+        """
+        if self._spared.get(ref) == obj["metadata"]["uid"]:
+            return obj
         same = {key: obj["metadata"][key] for key in ("uid", "resourceVersion")}
         options = {"propagationPolicy": "Orphan", "preconditions": same}
-        return await self._services.api.request("DELETE", ref.path, options)
+        obj = await self._services.api.request("DELETE", ref.path, options)
+        self._spared[ref] = same["uid"]
+        return obj
 
     def _has_settled(self, seen: Observation) -> bool:
         state = self._watch.rules.machine.states.get(seen.record.state)

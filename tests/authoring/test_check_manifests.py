@@ -60,6 +60,7 @@ def findings(site):
         (SAMPLE, "v1alpha1", "v1", r"samples/site.yaml:2: Site has no v1; .*v1alpha1"),
         (SAMPLE, "web.example", "web.exmaple", r"samples/site.yaml:2: .*did you mean"),
         (SAMPLE, "kind: Site", "kind: site", r'samples/site.yaml:3: .*did you mean "Site"'),
+        (SAMPLE, "Site", "\uff33\uff49\uff54\uff45", r'samples/site.yaml:3: .*mean "Site"'),
         (SAMPLE, "name: sample", "name: My_Site", r"samples/site.yaml:5: .*lower-case"),
         (SAMPLE, "  name: sample\n", "", r"samples/site.yaml:2: .*metadata.name"),
         (SAMPLE, "  message", "\tmessage", r"samples/site.yaml:7: .*use plain spaces"),
@@ -121,6 +122,11 @@ def test_a_list_saved_from_kubectl_is_opened(site):
     items = [sample | {"status": {"stale": 1}}, sample | {"spec": {}}]
     (site / "samples/all.json").write_text(json.dumps({"kind": "List", "items": items}))
     assert findings(site) == ["samples/all.json:1: spec.message is required"]
+
+
+def test_an_empty_sample_is_pointed_out(site):
+    (site / SAMPLE).write_text("")
+    assert findings(site) == ["samples/site.yaml: warning: it holds no object"]
 
 
 def test_a_legacy_encoding_is_refused_with_the_cause(site):

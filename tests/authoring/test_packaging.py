@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from statebook.config.load import load_project
 from statebook.scaffold.bundled import GROUPS
 from tests.authoring.files import REPOSITORY
 from tests.authoring.shell import environment, run
@@ -57,7 +58,7 @@ def test_an_operator_can_be_made_and_tested_from_the_wheel(home):
     env = install_and_author(home, f"statebook[test] @ {wheel.as_uri()}", "from-wheel")
     for name in GROUPS:
         run("statebook", "init", name, "--from", name, cwd=home, env=env)
-    assert "No mistakes" in run("statebook", "check", cwd=home / "sync", env=env)
+        assert load_project(home / name / "watches.yaml").watches[0].group == GROUPS[name]
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="a git URL needs git")

@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from statebook.errors import ConfigError
 from statebook.kube.resources import Object
 from statebook.lifecycle.machine import IMPORT_REQUESTED
 from statebook.review.crds import crd_of, schema_of
-from statebook.review.findings import Finding, at, findings_of
+from statebook.review.findings import Finding, at, at_line, findings_of
 from statebook.review.manifests import manifest_files, objects_in
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
@@ -31,7 +32,9 @@ def sample_findings(project: Project, crds: Sequence[Object]) -> Iterator[Findin
     for path in manifest_files(project.root / "samples"):
         mistakes = Mistakes(path)
         try:
-            for obj, place in objects_in(read_located(mistakes)):
+            if not (documents := read_located(mistakes)):
+                yield Finding("it holds no object", at_line(path), warning=True)
+            for obj, place in objects_in(documents):
                 if _is_object(obj, place) and _matches_crd(obj, crds, place):
                     yield from _import_without_playbook(project, obj, place)
             mistakes.raise_any()
@@ -75,7 +78,7 @@ def _report_near_miss(obj: Object, group: str, crds: Sequence[Object], place: Pl
     """Any other kind is taken for one that the cluster has."""
     specs = [crd["spec"] for crd in crds]
     kinds = [spec["names"]["kind"] for spec in specs if spec["group"] == group]
-    if kind := nearest(obj["kind"], kinds):
+    if kind := nearest(unicodedata.normalize("NFKC", obj["kind"]), kinds):
         (place / "kind").report(f'unknown kind {quoted(obj["kind"])}; did you mean "{kind}"?')
     versions = [
         f"{spec['group']}/{version['name']}"

@@ -14,8 +14,8 @@
     server: {kind: Secret, nameFrom: spec.serverSecretRef.name}
     password: {kind: Secret, nameFrom: spec.passwordSecretRef.name, optional: true, neededForDeletion: false}
   vars:
-    database_name: "{{ statebook.spec.name | default(statebook.name) }}"
-    database_owner: "{{ statebook.spec.owner | default(database_name) }}"
+    database_name: "{{ statebook.spec.name | default(statebook.name) | string }}"
+    database_owner: "{{ statebook.spec.owner | default(database_name) | string }}"
   reapplyPeriod: 10m
 
 - group: sync.statebook.dev

@@ -1,5 +1,6 @@
 ---
 # Brings the database to `database_state`, and leaves the module's answer in `database`.
+# `| string` keeps ansible-core 2.18 from turning text like [1,2] into a list.
 - name: Ask PostgreSQL
   vars:
     server: "{{ statebook.dependencies.server }}"
@@ -10,20 +11,20 @@
       statebook.core.postgres_database:
         state: "{{ database_state }}"
         server:
-          host: "{{ server.host | default('') }}"
-          port: "{{ server.port | default('') }}"
-          username: "{{ server.username | default('') }}"
-          password: "{{ server.password | default('') }}"
-          dbname: "{{ server.dbname | default('') }}"
-          sslmode: "{{ server.sslmode | default('') }}"
+          host: "{{ server.host | default('') | string }}"
+          port: "{{ server.port | default('') | string }}"
+          username: "{{ server.username | default('') | string }}"
+          password: "{{ server.password | default('') | string }}"
+          dbname: "{{ server.dbname | default('') | string }}"
+          sslmode: "{{ server.sslmode | default('') | string }}"
         holder: "{{ statebook.namespace }}/{{ statebook.name }}"
         uid: "{{ statebook.object.metadata.uid }}"
-        name: "{{ database_name }}"
-        owner: "{{ database_owner }}"
-        password: "{{ password_secret.get(password_key, '') if password_key else omit }}"
+        name: "{{ database_name | string }}"
+        owner: "{{ database_owner | string }}"
+        password: "{{ password_secret.get(password_key, '') | string if password_key else omit }}"
         connection_limit: "{{ statebook.spec.connectionLimit }}"
-        external_id: "{{ statebook.external_id or '' }}"
-        external_role: "{{ statebook.external.role | default('') }}"
+        external_id: "{{ (statebook.external_id or '') | string }}"
+        external_role: "{{ statebook.external.role | default('') | string }}"
       register: database
   always:
     - name: Stop retrying if only a person can help

@@ -41,6 +41,7 @@ def stage(new_stage):
     blind = {"watchDependentResources": False, "permissions": [rule("batch", "jobs", "create")]}
     watches = {
         "App": {"states": states(*BASIC), "permissions": permissions, "dependencies": needs},
+        "Moved": {"states": states("Initial"), "formerly": {"playbook": "step.yml"}},
         "Wide": {"states": states("Initial"), **blind},
     }
     return new_stage(watches, crds={"Wide": {"scope": "Cluster"}})
@@ -69,6 +70,7 @@ def test_a_namespaced_install_gets_what_it_needs_and_no_more(stage, cluster, nam
     expected = {
         ("patch", f"apps.{group}/status", namespace): True,
         ("delete", f"apps.{group}", namespace): False,
+        ("delete", f"moveds.{group}", namespace): True,
         ("list", f"apps.{group}", "default"): False,
         ("watch", f"wides.{group}"): True,
         ("create", "events", "default"): True,

@@ -79,7 +79,9 @@ def _built(
     return SdkWatch(
         **shared,
         playbook=playbook,
-        finalizer=finalizer and _finalizer(finalizer, playbook, layout, place / "finalizer"),
+        finalizer=_finalizer(finalizer, playbook, layout, place / "finalizer")
+        if finalizer
+        else None,
         period=shape.reconcile_period or None,
         manage_status=shape.manage_status,
         watch_cluster_scoped=shape.watch_cluster_scoped_resources,

@@ -59,6 +59,9 @@ def _grants(project: Project, crds: Sequence[Object], install: Installation) -> 
         else:
             needs = needs_of(watch, served, watched, home)
             yield Grant(None, CRDS.group, CRDS.plural, "get", str(served.resource))
+            if watch.former:  # the old role's children are orphaned by deleting with that policy
+                places = watched if watched and served.namespaced else [None]
+                yield from (Grant(n, watch.group, served.resource.plural, "delete") for n in places)
         for need in needs:
             resource = f"{need.resource.plural}/{need.subresource}".rstrip("/")
             for verb in need.verbs:

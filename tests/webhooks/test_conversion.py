@@ -1,8 +1,10 @@
 import pytest
 
 from statebook.config.templates import TemplateError
+from statebook.errors import ConfigError
 from statebook.testing import ApiError
 from statebook.webhooks.conversion import Converter
+from statebook.webhooks.kinds import Kind
 from tests.webhooks.project import GUARDS, Pools, version
 
 UP = """\
@@ -77,7 +79,9 @@ def test_a_failing_template_names_the_object_the_line_and_the_field(pools):
 
 
 def converter(folder, conversions, **files):
-    return Converter(Pools(folder, files=files, conversions=conversions).project.watches[0])
+    versions = [version(name, storage=name == "v1") for name in ("v1", "v2", "v3")]
+    pools = Pools(folder, versions, files, conversions=conversions)
+    return Converter(Kind(pools.project.watches[0], pools.crd))
 
 
 POOL = {
@@ -110,3 +114,17 @@ def test_a_template_changes_only_the_labels_and_annotations_that_it_names(tmp_pa
 def test_a_template_must_render_mappings(tmp_path, text):
     with pytest.raises(TemplateError, match="must render mappings"):
         converter(tmp_path, both_ways("v2", "v1", "t", "t"), t=text).convert(POOL, "v1")
+
+
+@pytest.mark.parametrize("text", ["n: 1", "spec:\nn: 1", "sepc: {n: 1}"])
+def test_a_top_level_field_that_would_be_pruned_fails_the_conversion(tmp_path, text):
+    with pytest.raises(TemplateError, match=r"field `(n|sepc)`, which v1 does not have"):
+        converter(tmp_path, both_ways("v2", "v1", "t", "t"), t=text).convert(POOL, "v1")
+
+
+def test_an_empty_template_is_refused_and_an_empty_mapping_changes_nothing(tmp_path_factory):
+    conversions = both_ways("v2", "v1", "t", "t")
+    with pytest.raises(ConfigError, match="t: the template is empty"):
+        converter(tmp_path_factory.mktemp("p"), conversions, t="\n")
+    same = converter(tmp_path_factory.mktemp("p"), conversions, t="{}").convert(POOL, "v1")
+    assert same == POOL | {"apiVersion": same["apiVersion"]}

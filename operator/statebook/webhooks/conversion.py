@@ -3,18 +3,21 @@
 import asyncio
 import logging
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Literal
 
 from aiohttp import web
 from pydantic import Field
 
 from statebook.config.conversions import route
+from statebook.config.documents import read_text
 from statebook.config.mistakes import shown
-from statebook.config.status_schema import STATUS_FIELDS
+from statebook.config.status_schema import STATUS_FIELDS, has_field
 from statebook.config.templates import Template, TemplateError
-from statebook.config.watch import Watch
+from statebook.errors import ConfigError
 from statebook.kube.resources import Object
 from statebook.lifecycle.observation import value_at
+from statebook.webhooks.kinds import Kind
 from statebook.webhooks.reviews import DECISIONS, Message, answer, read_review
 
 log = logging.getLogger(__name__)
@@ -39,11 +42,11 @@ class _Review(Message):
 class Converter:
     """One kind's templates."""
 
-    def __init__(self, watch: Watch) -> None:
-        self.watch = watch
+    def __init__(self, kind: Kind) -> None:
+        self._kind = kind
         self._templates = {
-            (each.from_version, each.to_version): Template(each.template)
-            for each in watch.conversions
+            (each.from_version, each.to_version): _load(each.template)
+            for each in kind.watch.conversions
         }
 
     def convert(self, obj: Object, version: str) -> Object:
@@ -51,19 +54,43 @@ class Converter:
         if (way := route(list(self._templates), source, version)) is None:
             raise TemplateError(f"watches.yaml has no conversion from {source} to {version}")
         for target in way:
-            obj = _render(self._templates[source, target], obj)
-            obj["apiVersion"], source = f"{self.watch.group}/{target}", target
+            fields = _render(template := self._templates[source, target], obj)
+            self._check_stored(fields, target, template)
+            obj = _with_fields(obj, fields)
+            obj["apiVersion"], source = f"{self._kind.watch.group}/{target}", target
         return obj
+
+    def _check_stored(self, fields: Object, version: str, template: Template) -> None:
+        """The API server would prune such a field without a word, and the old `spec` with it."""
+        for name in sorted(fields.keys() - {"apiVersion", "kind"}):
+            if fields[name] is not None and not has_field(self._kind.crd, version, (name,)):
+                raise TemplateError(
+                    f"{shown(template.path)}: it renders the top-level field `{name}`, which "
+                    f"{version} does not have; correct it, or indent it under `spec:`"
+                )
+
+
+def _load(path: Path) -> Template:
+    if not read_text(path).strip():
+        raise ConfigError(
+            f"{shown(path)}: the template is empty; if the versions do not differ, write {{}} in it"
+        )
+    return Template(path)
 
 
 def _render(template: Template, obj: Object) -> Object:
-    """What the template renders replaces the object's fields; the rest, and ours, are kept."""
     status = _mapping(obj.get("status"))
     fields = template.render({"object": obj, "spec": _mapping(obj.get("spec")), "status": status})
     if not isinstance(fields, dict) or not all(
         isinstance(fields.get(name), dict | None) for name in ("metadata", "spec", "status")
     ):
         raise TemplateError(f"{shown(template.path)}: it must render mappings, such as `spec:`")
+    return fields
+
+
+def _with_fields(obj: Object, fields: Object) -> Object:
+    """What a template rendered replaces the object's fields; the rest, and ours, are kept."""
+    status = _mapping(obj.get("status"))
     converted = obj | fields | {"kind": obj["kind"]}
     converted["metadata"] = _metadata(_mapping(obj.get("metadata")), fields.get("metadata") or {})
     theirs = {k: v for k, v in _mapping(converted.get("status")).items() if k not in STATUS_FIELDS}
@@ -86,8 +113,8 @@ def _mapping(value: object) -> Object:
 
 
 class Conversion:
-    def __init__(self, watches: Iterable[Watch]) -> None:
-        self._converters = {(watch.group, watch.kind): Converter(watch) for watch in watches}
+    def __init__(self, kinds: Iterable[Kind]) -> None:
+        self._converters = {(kind.watch.group, kind.watch.kind): Converter(kind) for kind in kinds}
 
     async def handle(self, http: web.Request) -> web.Response:
         review = await read_review(http, _Review, MAX_BYTES)

@@ -104,7 +104,7 @@ def _certificates(api: Api, options: WebhookOptions) -> Certificates:
 
 
 def _routes(api: Api, kinds: list[Kind], options: WebhookOptions) -> list[web.RouteDef]:
-    converting = conversion.Conversion(kind.watch for kind in kinds if kind.watch.converts)
+    converting = conversion.Conversion(kind for kind in kinds if kind.watch.converts)
     routes = [web.post(conversion.PATH, converting.handle)]
     if options.admission:
         routes.append(web.post(admission.PATH, admission.Admission(api, kinds).handle))

@@ -78,6 +78,29 @@ def test_a_failing_template_names_the_object_the_line_and_the_field(pools):
         pools.cluster.create(pools.manifest({}, "v1alpha1", "lost"))
 
 
+def test_a_manifest_can_move_to_another_version_if_every_field_has_a_default(
+    pools, install, cluster
+):
+    """Server-side apply converts the object without the fields that the old manifest had set."""
+
+    def move(pools):
+        pools.create({"location": "eu", "nodes": 1}, version="v1alpha1", name="moved")
+        return pools.create({"region": "eu", "pool": {"size": 2}}, name="moved")
+
+    with pytest.raises(ApiError, match=r"'location'; .* give it `\| default\(omit\)`"):
+        move(pools)
+    files = {
+        "up.j2": UP.replace("spec.location", "spec.location | default(omit)"),
+        "down.j2": DOWN.replace("spec.region", "spec.region | default(omit)"),
+    }
+    versions = pools.crd["spec"]["versions"]
+    lenient = install(versions=versions, files=files, conversions=both_ways("v1alpha1", "v1"))
+    old = as_version(lenient.create({"region": "eu"}), "v1alpha1")
+    with lenient.serving():
+        cluster.wait_until(lambda: "location" in cluster.get(old)["spec"])
+        assert move(lenient)["spec"] == {"region": "eu", "pool": {"size": 2}}
+
+
 def converter(folder, conversions, **files):
     versions = [version(name, storage=name == "v1") for name in ("v1", "v2", "v3")]
     pools = Pools(folder, versions, files, conversions=conversions)
@@ -108,6 +131,13 @@ def test_a_template_changes_only_the_labels_and_annotations_that_it_names(tmp_pa
     annotations = {"statebook.dev/external-id": "7", "kept": '{"n":1}'}
     assert converted["metadata"] == {"name": "a", "annotations": annotations}
     assert converted["kind"] == "Pool"
+
+
+def test_a_value_kept_in_an_annotation_becomes_text(tmp_path):
+    text = 'metadata:\n  annotations: {old: "{{ spec.n }}", all: {{ spec }}, flag: true}'
+    converted = converter(tmp_path, both_ways("v2", "v1", "t", "t"), t=text).convert(POOL, "v1")
+    kept = {"old": "1", "all": '{"n":1}', "flag": "true"}
+    assert converted["metadata"]["annotations"] == POOL["metadata"]["annotations"] | kept
 
 
 @pytest.mark.parametrize("text", ["- a", "spec: text", "{{ spec | to_json }}"])

@@ -1,6 +1,7 @@
 """Converts objects between a CRD's versions with the watch's templates."""
 
 import asyncio
+import json
 import logging
 from collections.abc import Iterable
 from pathlib import Path
@@ -104,8 +105,13 @@ def _metadata(old: Object, rendered: Object) -> Object:
     for part in ("labels", "annotations"):
         if changes := _mapping(rendered.get(part)):
             merged = _mapping(old.get(part)) | changes
-            metadata[part] = {key: value for key, value in merged.items() if value is not None}
+            metadata[part] = {key: _text(v) for key, v in merged.items() if v is not None}
     return metadata
+
+
+def _text(value: object) -> str:
+    """An expression keeps its type even in quotes, but a label or an annotation must be text."""
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
 def _mapping(value: object) -> Object:
@@ -135,6 +141,8 @@ class Conversion:
                 name = (value_at(obj, ("metadata", key)) for key in ("namespace", "name"))
                 label = f"{obj['kind']} {'/'.join(str(part) for part in name if part)}"
                 message = f"{label} cannot be converted to {version}: {error}"
+                if "has no attribute" in message:
+                    message += "; if that is spelt right, give it `| default(omit)`"
                 log.warning("%s", message)
                 return {"result": {"status": "Failure", "message": message}}
             DECISIONS.labels(obj["kind"], "converted").inc()

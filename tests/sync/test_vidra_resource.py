@@ -229,6 +229,16 @@ def test_the_sample_can_be_deleted_with_its_service_account(operator, cluster, n
     cluster.wait_gone(config_map("greeting", namespace=namespace))
 
 
+def test_deletion_without_the_account_strands_nothing(cluster, tenant, apply):
+    far = cluster.create(core("Namespace", f"{tenant}-far"))["metadata"]["name"]
+    grant = cluster.apply(binding(tenant, "edit", "gone", everywhere=False), far)
+    app = apply(config_map("a"), destination={"serviceAccountName": "gone", "namespace": far})
+    cluster.wait_ready(app)
+    cluster.delete(grant)
+    cluster.delete(app)
+    assert listed(wait_message(cluster, app, f"cannot remove ConfigMap {far}/a")) == ["a"]
+
+
 def test_what_someone_else_manages_is_never_taken_over_or_pruned(cluster, tenant, apply, names):
     by_hand = cluster.apply(config_map("by-hand", "theirs"), tenant)
     cluster.wait_ready(apply(config_map("shared", "theirs"), name="first"))

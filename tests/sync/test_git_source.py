@@ -102,6 +102,15 @@ def test_no_link_leads_out_of_the_repository(git, tmp_path):
         assert listing.problems[0].endswith(f"is a link that leads {end}")
 
 
+def test_a_submodule_holds_no_manifests(git):
+    git.commit({"a.yaml": "n: 1"})
+    git.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
+    git.git("commit", "--message=Submodule")
+    assert values(fetch(git)) == [1]
+    listing = fetch(git, path="vendor")
+    assert listing.artifacts == listing.problems == []
+
+
 def test_too_much_content_is_refused_with_the_limit(git):
     git.commit({"a.yaml": "#" * 2**19, "b.yaml": "#" * (2**19 + 1)})
     assert "1048576 bytes" in fetch(git).problems[0]

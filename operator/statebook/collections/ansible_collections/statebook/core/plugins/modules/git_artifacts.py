@@ -229,7 +229,7 @@ def _look_up(git: Git, commit: str, paths: list[str]) -> list[tuple[str, str, in
     for _ in paths:
         line, _separator, rest = rest.partition(b"\n")
         match os.fsdecode(line).split(" "):
-            case [*_, "missing"]:
+            case [*_, "missing" | "submodule"]:  # older git says the first for both
                 found.append(("missing", "", 0))
             case [id, kind, size]:
                 found.append((kind, id, int(size)))

@@ -2,6 +2,7 @@
 
 import base64
 import sys
+import tempfile
 from types import MappingProxyType
 
 import pytest
@@ -189,6 +190,11 @@ async def test_a_failed_save_ends_the_run_and_cannot_be_rescued(site):
         ),
         ("- set_fact: {statebook_a: \"{{ 'x' * 3000000 }}\"}", "localhost", "larger than 2 MiB"),
         (f"- set_fact: {{statebook_a: {'[' * 66}{']' * 66}}}", "localhost", "more than 64 levels"),
+        (
+            f"- set_fact: { ({f'statebook_{n}': n for n in range(65)}) }",
+            "localhost",
+            "than 64 facts",
+        ),
         ("- set_fact: {statebook_a: .inf}", "localhost", "which JSON cannot express"),
     ],
     ids=lambda value: value[:20],
@@ -256,6 +262,15 @@ async def test_arguments_and_ansible_variables_are_honoured(site):
         environment={"ANSIBLE_FORKS": "7"},
     )
     assert facts == {"statebook_seen": [True, "7x"]}
+
+
+async def test_a_run_starts_under_a_tmpdir_too_long_for_a_socket(tmp_path, monkeypatch):
+    deep = tmp_path / ("long" * 20)
+    deep.mkdir()
+    monkeypatch.setenv("TMPDIR", str(deep))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    async with open_site("cold", tmp_path) as site:
+        assert await site.facts("- set_fact: {statebook_ran: true}") == {"statebook_ran": True}
 
 
 async def test_a_kubeconfig_is_the_only_way_to_the_cluster(site, monkeypatch):

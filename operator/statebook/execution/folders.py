@@ -6,17 +6,22 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
 
 PREFIX = "statebook-runs-"
+
+_MAX_PARENT = 103 - len(f"/{PREFIX}12345678/1234567/tmp/pymp-12345678/listener-12345678")
+"""From 2.21, ansible-core keeps a socket that deep, and a socket's path must fit in 103 bytes."""
 
 
 @contextmanager
 def runs_folder() -> Iterator[Path]:
     """A private folder, locked while in use: one that nobody has locked was left by a crash."""
-    _sweep()
+    parent = _parent()
+    _sweep(parent)
     while True:
-        folder = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
+        folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
         # Another operator's sweep may take the folder in the moment before it is locked.
         with suppress(FileNotFoundError, BlockingIOError):
             lock = _lock(folder)
@@ -45,8 +50,17 @@ def _open_up(folder: Path) -> None:
             _open_up(entry)
 
 
-def _sweep() -> None:
-    for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+def _parent() -> Path:
+    """TMPDIR, unless no playbook could start there, as is the case with macOS's own."""
+    usual, short = Path(tempfile.gettempdir()).resolve(), Path("/tmp").resolve()
+    if len(bytes(usual)) <= _MAX_PARENT or not os.access(short, os.W_OK):
+        return usual
+    release = tuple(map(int, version("ansible-core").split(".")[:2]))
+    return short if release >= (2, 21) else usual
+
+
+def _sweep(parent: Path) -> None:
+    for folder in parent.glob(f"{PREFIX}*"):
         with suppress(OSError):
             if folder.lstat().st_uid == os.geteuid():
                 lock = _lock(folder)

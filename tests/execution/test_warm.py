@@ -1,7 +1,9 @@
 """The warm process: what makes it start afresh, be replaced, or give way to the cold executor."""
 
 import asyncio
+import shutil
 
+import psutil
 import pytest
 import pytest_asyncio
 
@@ -85,6 +87,17 @@ async def test_the_next_run_sees_an_edited_playbook_role_and_module(site):
     facts = (await site.run("say.yml")).facts
     assert facts["statebook_module"] == ["new", "new"]
     assert facts["statebook_role"] == facts["statebook_playbook"] == "new"
+
+
+async def test_the_next_run_sees_a_project_folder_that_was_replaced(site, tmp_path):
+    old = site.root.rename(tmp_path / "old")
+    shutil.copytree(old, site.root)
+    shutil.rmtree(old)
+    write(site.root, versioned("cloned"))
+    others = set(psutil.Process().children())
+    facts = (await site.run("say.yml")).facts
+    assert (facts["statebook_role"], facts["statebook_module"]) == ("cloned", ["cloned", "cloned"])
+    (site.launcher,) = set(psutil.Process().children()) - others
 
 
 async def test_a_dead_warm_process_is_replaced_and_its_runs_go_on(site, tmp_path, caplog):

@@ -40,6 +40,7 @@ class Launcher:
         self._lock = asyncio.Lock()
         self._process: asyncio.subprocess.Process | None = None
         self._socket: socket.socket | None = None
+        self._started_in: os.stat_result | None = None
 
     async def start(self) -> None:
         """Returns once runs can start."""
@@ -84,6 +85,8 @@ class Launcher:
                 stack.callback(writer.transport.abort)
                 streams.append(Stream(reader, writer))
             async with self._lock:
+                if self._root_was_replaced():
+                    await self.start()
                 assert self._socket and self._process, "start() comes first"
                 with suppress(OSError):  # shows as a lifeline that closes at once
                     socket.send_fds(self._socket, [b"r"], [end.fileno() for end in with_theirs])
@@ -92,8 +95,13 @@ class Launcher:
             for end in with_theirs:
                 end.close()
 
+    def _root_was_replaced(self) -> bool:
+        """By a new clone or a switched link, which leaves the launcher in the old folder."""
+        return self._started_in is None or not os.path.samestat(self._started_in, self._root.stat())
+
     async def _spawn(self) -> str:
         """Returns why the new launcher cannot serve, or nothing if it can."""
+        self._started_in = self._root.stat()
         if self._process and self._process.returncode is None:
             with suppress(ProcessLookupError):
                 self._process.kill()

@@ -31,14 +31,16 @@ FILES = {
         - set_fact: {found: "{{ found + ['thing'] }}"}
     """,
     "playbooks/filter_plugins/sticky.py": """
-        import os, sys
+        import hashlib, multiprocessing, os, sys
         def stick(value):
             before = [getattr(sys, "stuck", None), os.environ.get("STUCK")]
             sys.stuck = os.environ["STUCK"] = value
             return before
+        def rpc_key(_):
+            return hashlib.sha256(multiprocessing.current_process().authkey).hexdigest()
         class FilterModule:
             def filters(self):
-                return {"stick": stick}
+                return {"stick": stick, "rpc_key": rpc_key}
     """,
     "playbooks/look.yml": play("""
         - {probe: {}, register: probed}
@@ -51,7 +53,8 @@ FILES = {
               env: "{{ [lookup('env', 'ONLY_FIRST'), probed.env.ONLY_FIRST | default('')] }}"
               process: "{{ 'value' | stick }}"
               file: "{{ query('fileglob', probed.env.TMPDIR ~ '/left*') }}"
-            statebook_random: ["{{ probed.random }}", "{{ (10 ** 15) | random }}"]
+            statebook_random:
+              ["{{ probed.random }}", "{{ (10 ** 15) | random }}", "{{ 0 | rpc_key }}"]
             statebook_forked: "{{ probed.forked }}"
             statebook_kubeconfig: "{{ probed.env.KUBECONFIG | default(None) }}"
             statebook_inventory: "{{ from_inventory }}"

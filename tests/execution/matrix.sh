@@ -1,10 +1,25 @@
 #!/bin/sh
 # Runs the executor's tests on the oldest, the usual and the newest ansible-core.
-# Arguments go to pytest. NEWEST_PYTHON names an interpreter of 3.12 or later, if uv finds none.
+# Arguments go to pytest. The newest needs Python 3.12 or later: NEWEST_PYTHON if that is set, else
+# one that uv finds or downloads.
 set -eu
 cd "$(dirname "$0")/../.."
 uv=${UV:-.venv/bin/uv}
 [ $# -gt 0 ] || set -- tests/execution
+
+newest_python=${NEWEST_PYTHON:->=3.12}
+
+if ! command -v "$uv" >/dev/null; then
+    echo "$uv: no such program. Run make setup, or set UV to the path of uv." >&2
+    exit 1
+fi
+# Checked first, and not after the other two have run. On 3.11, "newest" would quietly mean 2.19.
+if ! "$uv" run --quiet --no-project --isolated --python "$newest_python" \
+    python -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then
+    echo "The newest ansible-core needs Python 3.12 or later." \
+        "Install one, and run: make matrix NEWEST_PYTHON=/path/to/python3.12" >&2
+    exit 1
+fi
 
 check() {
     name=$1 python=$2 core=$3
@@ -22,7 +37,7 @@ check() {
 failed=
 check 2.18 .venv/bin/python 'ansible-core==2.18.*' "$@" || failed="$failed 2.18"
 check 2.19 .venv/bin/python 'ansible-core==2.19.*' "$@" || failed="$failed 2.19"
-check newest "${NEWEST_PYTHON:->=3.12}" ansible-core "$@" || failed="$failed newest"
+check newest "$newest_python" ansible-core "$@" || failed="$failed newest"
 if [ -n "$failed" ]; then
     echo "Failed on ansible-core:$failed" >&2
     exit 1

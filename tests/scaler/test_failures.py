@@ -121,6 +121,14 @@ def test_a_drain_that_the_failure_hook_may_have_undone_is_repeated(scaler, clust
     assert one.trail == ["pre_scale 2>1", "on_failure 2>1", "pre_scale 2>1", "post_scale 2>1"]
 
 
+def test_the_example_lists_its_pods_again_if_the_resize_is_refused(scaler, cluster, namespace):
+    one = scaler(2)
+    forbid_scaling(cluster, one)
+    assert one.create(1, hooks="DemoCluster").failed()["status"]["failure"]["stage"] == "Scaling"
+    listed = cluster.get("ConfigMap", "one-node-default-members", namespace)
+    assert listed["data"]["members"] == "one-node-default-0 one-node-default-1"
+
+
 def forbid_scaling(cluster, one):
     """A refusal that leaves the workload's generation as it is."""
     named = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": one.namespace}}

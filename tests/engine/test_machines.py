@@ -41,16 +41,20 @@ KINDS = {
     "Hasty": machine(onError="Failed", deadline="5s"),
     "Bare": machine(("Idle", "Draining"), onError="Failed"),
     "Server": BOOTING,
+    "Revised": machine(onError="Failed"),  # its own kind, as a change of `vars` runs every object
 }
 # The engine's own care is what is tested here, and it must not depend on the webhook.
 FLAGS = ("--disable-admission-webhook", "--max-concurrent-reconciles", "8")
 
 
 @pytest.fixture(scope="module")
-def stage(new_stage, start_operator):
-    stage = new_stage(KINDS)
-    start_operator(stage.watches_file, *FLAGS)
-    return stage
+def stage(new_stage):
+    return new_stage(KINDS)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def operator(stage, start_operator):
+    return start_operator(stage.watches_file, *FLAGS)
 
 
 def draining(one, **cue):
@@ -214,32 +218,6 @@ def test_a_deadline_spans_polls_cuts_a_run_short_and_ends_a_long_wait(actor):
     assert stuck.runs[-1]["interrupted"]
 
 
-def test_a_restart_neither_resets_a_deadline_nor_wakes_a_halted_object(
-    new_stage, start_operator, cluster, namespace
-):
-    stage = new_stage({kind: KINDS[kind] for kind in ("Pool", "Hasty")})
-    operator = start_operator(stage.watches_file, *FLAGS)
-    resting = halted(stage.actor("Pool", namespace, "resting"))
-    entering, late = stage.actor("Pool", namespace, "entering"), stage.actor("Hasty", namespace)
-    gate = entering.cue("Failed", gated=True)
-    draining(entering, fail="the drain broke")
-    gate.reached()
-    draining(late, next_state="Draining", requeue_after="1h")
-    since = entered(cluster.wait_state(late.obj, "Draining"))["Draining"]
-    operator.kill()
-    stage.declare({"Pool": KINDS["Pool"] | {"vars": {"revision": 2}}, "Hasty": KINDS["Hasty"]})
-    cluster.wait_until(lambda: time.time() > since + 5)
-    before = len(late.runs)
-    operator.restart()
-
-    late.saying("Stalled", "Draining passed its deadline of 5s")
-    assert late.trail[before:] == ["Failed/Transition"]
-    entering.saying("Stalled", "the drain broke")
-    assert entering.trail[2:] == ["Failed/Transition", "Failed/Transition"]
-    resting.looked_at()
-    assert resting.trail[2:] == ["Failed/Transition"]
-
-
 @pytest.mark.parametrize(
     ("edit", "trail"),
     [
@@ -306,3 +284,27 @@ def test_going_in_circles_backs_off(actor):
     assert waits[0] < 0.1 < waits[1] < waits[3]
     one.delete()
     one.gone()
+
+
+def test_a_restart_neither_resets_a_deadline_nor_wakes_a_halted_object(
+    actor, stage, operator, cluster
+):
+    resting = halted(actor("Revised", "resting"))
+    entering, late = actor("Revised", "entering"), actor("Hasty")
+    gate = entering.cue("Failed", gated=True)
+    draining(entering, fail="the drain broke")
+    gate.reached()
+    draining(late, next_state="Draining", requeue_after="1h")
+    since = entered(cluster.wait_state(late.obj, "Draining"))["Draining"]
+    operator.kill()
+    stage.declare(KINDS | {"Revised": KINDS["Revised"] | {"vars": {"revision": 2}}})
+    cluster.wait_until(lambda: time.time() > since + 5)
+    before = len(late.runs)
+    operator.restart()
+
+    late.saying("Stalled", "Draining passed its deadline of 5s")
+    assert late.trail[before:] == ["Failed/Transition"]
+    entering.saying("Stalled", "the drain broke")
+    assert entering.trail[2:] == ["Failed/Transition", "Failed/Transition"]
+    resting.looked_at()
+    assert resting.trail[2:] == ["Failed/Transition"]

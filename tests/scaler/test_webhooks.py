@@ -3,7 +3,7 @@
 import pytest
 
 from statebook.testing import condition
-from tests.webhooks.project import Pools, reserved_port, version
+from tests.webhooks.project import Pools, version
 
 FILES = {
     "up.j2": """
@@ -37,6 +37,7 @@ def pools(cluster, tmp_path):
         versions=[version("v1", storage=False), version("v1alpha1", replicas=".spec.nodes")],
         files=FILES,
         states={"Initial": "report.yml", "Created": "report.yml"},
+        guards=[{"fields": ["spec.pool.size"], "lockedIn": ["Updating"]}],
         conversions=[
             {"from": "v1alpha1", "to": "v1", "template": "up.j2"},
             {"from": "v1", "to": "v1alpha1", "template": "down.j2"},
@@ -46,12 +47,32 @@ def pools(cluster, tmp_path):
     pools.remove()
 
 
-def test_a_kind_with_two_versions_is_reconciled_through_conversion(
+def test_a_standby_answers_reviews_and_as_leader_reconciles_through_conversion(
     pools, start_operator, cluster, namespace, tmp_path
 ):
+    lease = cluster.create(
+        {
+            "apiVersion": "coordination.k8s.io/v1",
+            "kind": "Lease",
+            "metadata": {"name": pools.name, "namespace": "default"},
+            "spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600},
+        }
+    )
     old = pools.create({"nodes": 2}, version="v1alpha1", namespace=namespace)
     new = old | {"apiVersion": f"{pools.group}/v1"}
-    start_operator(tmp_path / "watches.yaml")
+    locked = pools.create({"nodes": 1}, "Updating", version="v1alpha1", namespace=namespace)
+    flags = ("--leader-elect", "--leader-election-id", pools.name)
+    operator = start_operator(tmp_path / "watches.yaml", *flags)
+    operator.wait_output("Standing by: another holds the Lease")
+    denial = "spec.pool.size is locked while the Pool is in state Updating"
+    cluster.wait_until(lambda: denial in pools.refusal(locked, {"spec": {"nodes": 3}}))
+    assert cluster.get(new)["spec"] == {"pool": {"size": 2}}
+    pools.move(locked, "Updated")
+    assert pools.refusal(locked, {"spec": {"nodes": 3}}) == ""
+    assert "Leading" not in operator.output
+
+    cluster.delete(locked)
+    cluster.delete(lease)
     assert cluster.wait_ready(old)["status"]["nodes"] == 2
     cluster.patch(new, {"spec": {"pool": {"size": 3}}})
     as_old, as_new = cluster.wait_ready(old), cluster.get(new)
@@ -59,22 +80,3 @@ def test_a_kind_with_two_versions_is_reconciled_through_conversion(
     assert (as_new["spec"], as_new["status"]["size"]) == ({"pool": {"size": 3}}, 3)
     assert as_old["status"]["statebook"] == as_new["status"]["statebook"]
     assert condition(as_old, "Ready") == condition(as_new, "Ready")
-
-
-def test_a_standby_answers_reviews(project, start_operator, scaler, cluster):
-    with reserved_port() as port:
-        # The leader has a port of its own, and registers the standby's.
-        flags = ("--leader-elect", "--webhook-url", f"https://127.0.0.1:{port}")
-        leader = start_operator(project.watches_file, *flags, "--webhook-bind-address=127.0.0.1:0")
-        leader.wait_output("Leading")
-        one = scaler(1).hold_in("PreScaling").create(2)
-        one.held_in("PreScaling")
-        assert "failed calling webhook" in one.refusal(replicas=3)
-        standby = start_operator(
-            project.watches_file, *flags, f"--webhook-bind-address=127.0.0.1:{port}"
-        )
-    assert "locked while the StackableScaler is in state PreScaling" in one.refusal(replicas=3)
-    one.release("PreScaling")
-    one.ready()
-    assert one.refusal(replicas=3) == ""
-    assert "Leading" not in standby.output

@@ -55,7 +55,7 @@ def measure(control_plane: ControlPlane) -> dict[str, float]:
             "InfrahubSync": {"infrahubAPIURL": infrahub.url, "artefactName": "web"},
             "GitSync": {"url": git.repository},
         }
-        figures = {}
+        figures: dict[str, float] = {}
         for kind, source in sources.items():
             sync = cluster.apply(resource(kind, "web", source=source, interval="1h"), namespace)
             cluster.wait_ready(sync)

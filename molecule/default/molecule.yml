@@ -7,8 +7,8 @@ ansible:
     KUBECONFIG: ${MOLECULE_EPHEMERAL_DIRECTORY}/kubeconfig
     K8S_AUTH_KUBECONFIG: ${MOLECULE_EPHEMERAL_DIRECTORY}/kubeconfig
   playbooks:
-    converge: ../shared/converge.yml
-    verify: ../shared/verify.yml
+    converge: ../steps/converge.yml
+    verify: ../steps/verify.yml
 scenario:
   create_sequence: [create, prepare]
   converge_sequence: [create, prepare, converge]

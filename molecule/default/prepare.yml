@@ -9,7 +9,7 @@
       ansible.builtin.shell: |
         set -eu
         export PYTHONPATH="$MOLECULE_PROJECT_DIRECTORY"
-        sh background.sh start {{ stem | quote }} Serving {{ ansible_playbook_python | quote }} ../shared/upstreams.py --postgres
+        sh background.sh start {{ stem | quote }} Serving {{ ansible_playbook_python | quote }} ../steps/upstreams.py --postgres
         sed -n 's/^Serving //p' {{ stem | quote }}.log > {{ stem | quote }}.json
       args:
         chdir: "{{ playbook_dir }}"

@@ -11,7 +11,7 @@
     containers:
       - name: upstreams
         image: "{{ image }}"
-        command: [python, -c, "{{ lookup('file', '../shared/upstreams.py') }}"]
+        command: [python, -c, "{{ lookup('file', '../steps/upstreams.py') }}"]
       - name: postgres
         image: postgres:18
         args: [-h, 127.0.0.1]

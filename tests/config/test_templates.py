@@ -51,3 +51,14 @@ def test_values_can_be_joined_left_out_and_looped_over(render, text, expected):
 def test_a_failure_names_the_line_and_the_sandbox_holds(render, expression, message):
     with pytest.raises(TemplateError, match=rf"t\.j2:2: .*{message}"):
         render(f"a: 1\nb: {{{{ {expression} }}}}")
+
+
+def test_a_mappings_method_is_no_field(render):
+    text = "a: {{ spec.values is defined }}\nb: {{ spec.items is undefined }}"
+    assert render(text) == {"a": False, "b": True}
+    assert render(text, values=1, items=1) == {"a": True, "b": False}
+
+
+def test_a_filter_on_rendered_text_is_refused(render):
+    with pytest.raises(TemplateError, match="filter the values in it"):
+        render("{% set x %}{{ spec.a }}{% endset %}a: {{ x | upper }}", a="b")

@@ -31,17 +31,17 @@ def test_a_folder_is_its_manifests_at_any_depth_in_any_encoding(git):
         "b c.YML": "n: 2\r\n".encode("utf-16"),
         "d/\u00e9.json": '{\n\t"n": 3\n}',
         "e.yaml": "%YAML 1.1\n---\nn: 4\n...\n",
-        "link.yaml": Path("../shared.yaml"),
+        "link.yaml": Path("../common.yaml"),
         ".github/ci.yaml": "n: 0",
         "README.md": "n: 0",
         "LICENSE": Path("../../nowhere"),
     }
     git.commit({f"my app/{name}": content for name, content in files.items()})
-    git.commit({"shared.yaml": "n: 5", "current": Path("my app")})
+    git.commit({"common.yaml": "n: 5", "current": Path("my app")})
     for path in ("my app", "/my app/", "./my app", "current"):
         assert values(fetch(git, path=path)) == [1, 2, 3, 4, 5]
     assert values(fetch(git, path="my app/a.yaml")) == [1]
-    assert fetch(git, path="my ap*").artifacts == fetch(git, path="shared.yaml/x").artifacts == []
+    assert fetch(git, path="my ap*").artifacts == fetch(git, path="common.yaml/x").artifacts == []
 
 
 def test_a_ref_is_a_branch_a_tag_or_a_commit(git):

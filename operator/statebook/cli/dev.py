@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from statebook.errors import ConfigError
+
 from statebook.cli.cluster import kubectl_hint
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -55,7 +57,11 @@ def _develop(watches_file: Path, run_flags: list[str], postgres: bool) -> None:
     from statebook.local.postgres import Postgres
     from statebook.local.reloader import Reloader
 
-    completed_crds(load_project(watches_file))  # a mistake should not have to wait for a cluster
+    project = load_project(watches_file)  # a mistake should not have to wait for a cluster
+    specs = [crd["spec"] for crd in completed_crds(project)]
+    defined = {(spec["group"], spec["names"]["kind"]) for spec in specs}
+    if missing := [w.kind for w in project.watches if (w.group, w.kind) not in defined]:
+        raise ConfigError(f"no CRD for {', '.join(missing)}; put it in crds/, beside watches.yaml")
     with contextlib.ExitStack() as stack:
         typer.echo("Starting a local cluster.")
         cluster = stack.enter_context(ControlPlane())

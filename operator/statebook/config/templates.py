@@ -82,6 +82,8 @@ class _Values:
                 raise ValueError("omit must be a whole value, not part of a key or a text")
             return value if isinstance(value, str) else _to_json(value)
 
+        if self._mark in self._token.sub("", text).lower():
+            raise ValueError("a filter cannot be applied to rendered text; filter the values in it")
         return self._token.sub(as_text, text)
 
 
@@ -118,14 +120,18 @@ class _Missing(jinja2.ChainableUndefined, jinja2.StrictUndefined):
     """An error wherever it is used, except that `spec.a.b | default(1)` works without `a`."""
 
 
-def _default(value: Any, fallback: Any = "", boolean: bool = False) -> Any:
+def _absent(value: Any) -> bool:
     """An absent `spec.items` is found as the mapping's method, and is absent all the same."""
-    absent = isinstance(value, jinja2.Undefined) or callable(value)
-    return fallback if absent or (boolean and not value) else value
+    return isinstance(value, jinja2.Undefined) or callable(value)
+
+
+def _default(value: Any, fallback: Any = "", boolean: bool = False) -> Any:
+    return fallback if _absent(value) or (boolean and not value) else value
 
 
 _SANDBOX = _Sandbox(undefined=_Missing, finalize=_finalize)
 _SANDBOX.globals["omit"] = _OMIT
+_SANDBOX.tests.update(undefined=_absent, defined=lambda value: not _absent(value))
 _SANDBOX.filters.update(
     combine=lambda mapping, other: {**mapping, **other},
     d=_default,

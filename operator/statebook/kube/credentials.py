@@ -89,6 +89,8 @@ class Credentials:
         found = client.Configuration()
         source = self._kubeconfig or ("" if in_pod() else "~/.kube/config")
         try:
+            if source and not any(Path(p).expanduser().exists() for p in source.split(os.pathsep)):
+                raise FileNotFoundError("there is no such file.")
             if source:
                 config.load_kube_config(source, client_configuration=found, persist_config=False)
                 context = config.list_kube_config_contexts(source)[1]["context"]
@@ -104,7 +106,7 @@ class Credentials:
             raise StatebookError(
                 f"cannot read cluster credentials from {source or 'the service account'}: "
                 f"{' '.join(str(error).split())}\nPoint KUBECONFIG at a working kubeconfig, "
-                "or start a local cluster with `statebook cluster up`."
+                "such as the one that `statebook dev` or `statebook cluster up` prints."
             ) from error
         token = found.api_key.get("BearerToken")
         return _Login(

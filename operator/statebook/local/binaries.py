@@ -62,7 +62,7 @@ def installed(bundle: Bundle) -> Path:
     if not all(importlib.util.find_spec(name) for name in ("rattler", "filelock")):
         raise StatebookError(
             f"{bundle.name} is not installed, and downloading it needs the extra `local`: "
-            f"run `pip install 'statebook[local]'`{bundle.other_source}."
+            f"run `pip install py-rattler filelock`{bundle.other_source}."
         )
     from filelock import FileLock
 

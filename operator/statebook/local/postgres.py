@@ -70,7 +70,7 @@ class Postgres:
             import psycopg
         except ImportError:
             raise StatebookError(
-                "connecting to PostgreSQL needs psycopg: run `pip install 'statebook[postgres]'`"
+                "connecting to PostgreSQL needs psycopg: run `pip install 'psycopg[binary]'`"
             ) from None
         login = {"user": self.user, "password": self.password, "dbname": "postgres"}
         return psycopg.connect(

@@ -151,7 +151,7 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, bool]:
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
     if IMPORT_ERROR:
-        fix = "run `pip install 'statebook[postgres]'` where the operator runs"
+        fix = "run `pip install 'psycopg[binary]'` where the operator runs"
         module.fail_json(msg=f"{IMPORT_ERROR}: {fix}", permanent=False)
     try:
         module.exit_json(**run(module.params, module.check_mode))

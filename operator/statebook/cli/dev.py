@@ -8,9 +8,8 @@ from typing import Annotated
 
 import typer
 
-from statebook.errors import ConfigError
-
 from statebook.cli.cluster import kubectl_hint
+from statebook.errors import ConfigError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

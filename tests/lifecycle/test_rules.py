@@ -42,7 +42,7 @@ def without(*states):
     return Rules(EVERY_STATE - set(states))
 
 
-@pytest.mark.parametrize("state", MAY_GO_TO)
+@pytest.mark.parametrize("state", sorted(MAY_GO_TO))
 def test_a_playbook_may_make_the_moves_of_the_table_and_no_others(state):
     for target in (*EVERY_STATE, "Deleted"):
         record = running_in(state).end(next_state=target)

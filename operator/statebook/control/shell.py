@@ -16,6 +16,7 @@ from typing import Any
 
 import aiohttp
 import kopf
+from yarl import URL
 
 from statebook.control.reconciler import Reconciler
 from statebook.kube.changes import WATCH_PATIENCE, WATCH_SECONDS
@@ -160,7 +161,8 @@ class Shell:
     ) -> aiohttp.ClientResponse:
         """kopf tells nobody when it lists or watches, but its requests show it."""
         response = await send(request)
-        path = str(request.url.with_query(None)).removeprefix(self._server)
+        # Only paths compare: a request's URL has lost the port 443 and the host's capitals.
+        path = request.url.path.removeprefix(URL(self._server).path.rstrip("/"))
         if (pulse := self._pulses.get(path)) is None or response.status != 200:
             return response
         if "watch" in request.url.query:

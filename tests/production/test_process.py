@@ -55,6 +55,18 @@ async def test_a_refused_token_is_read_again_and_a_broken_file_is_ridden_out(
         assert (await api.request("GET", "/api"))["versions"] == ["v1"]
 
 
+async def test_credentials_for_another_cluster_are_not_taken_up(
+    cluster, control_plane, tmp_path, caplog
+):
+    path = write_kubeconfig(cluster, tmp_path / "kubeconfig", "expired")
+    async with connect(path) as api:
+        # This cluster would accept them, which shows whether they are sent.
+        path.write_text(control_plane.kubeconfig.read_text().replace("127.0.0.1", "localhost"))
+        with pytest.raises(ApiError, match="Unauthorized"):
+            await api.request("GET", "/api")
+    assert "the kubeconfig now names https://localhost:" in caplog.text
+
+
 def test_text_from_an_object_cannot_pass_for_another_log_line():
     about = {"kind": "App", "object": "ns/one", "state": "Initial", "run": "ab12"}
     record = logging.makeLogRecord({"msg": "one\nERROR two\rthree", "about": about})

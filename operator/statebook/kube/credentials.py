@@ -81,7 +81,10 @@ class Credentials:
     async def _reload(self) -> None:
         self._loaded_at = time.monotonic()
         try:
-            self._login = await asyncio.to_thread(self._load, self._login)
+            login = await asyncio.to_thread(self._load, self._login)
+            if login.server != self.server:  # one cluster must never be sent another's token
+                raise StatebookError(f"the kubeconfig now names {login.server}; restart to use it")
+            self._login = login
         except StatebookError as error:
             log.warning("Keeping the credentials in use: %s", error)
 

@@ -60,6 +60,6 @@ def test_moving_a_kind_to_states_keeps_the_leases_name(options_for, monkeypatch,
 
     assert name_with("--leader-elect") == "a.example.com"
     monkeypatch.setenv("OPERATOR_NAME", "theirs")
-    assert name_with("--leader-elect") == "theirs"
+    assert name_with("--leader-elect") == name_with("--shard=0/2") == "theirs"
     assert name_with("--leader-elect", "--leader-election-id=given") == "given"
     assert name_with() == "a.example.com"

@@ -140,6 +140,7 @@ def run(
     metrics, health, osdk_port = (":8080", ":8081", 0)
     if project.sdk_watches:  # its manifests count on ansible-operator's defaults
         metrics, health, osdk_port = (":8443", ":6789", 5050)
+    leader_elect = leader_elect or shard is not None
     if leader_elect:  # with states too, or moving the last kind would change the Lease
         leader_election_id = leader_election_id or os.environ.get("OPERATOR_NAME")
     metrics = metrics if metrics_bind_address is None else metrics_bind_address
@@ -152,7 +153,7 @@ def run(
         executor=executor,
         metrics_address=parse_address("--metrics-bind-address", metrics),
         health_address=parse_address("--health-probe-bind-address", health),
-        leader_elect=leader_elect or shard is not None,
+        leader_elect=leader_elect,
         lease_namespace=leader_election_namespace,
         shard=Shard.parse(shard) if shard else Shard(),
         grace=_seconds("--graceful-shutdown-timeout", graceful_shutdown_timeout),
@@ -181,7 +182,8 @@ def run(
 def _name(text: str) -> str:
     if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?", text):
         raise ConfigError(
-            f"--leader-election-id {text} must be at most 63 lower-case letters, digits, - and ."
+            f'the name "{text}", from --leader-election-id or OPERATOR_NAME, must be at most 63 '
+            "lower-case letters, digits, dashes and dots"
         )
     return text
 

@@ -1,9 +1,9 @@
 PYTHON ?= python3
-JOBS ?= 2
 BIN := .venv/bin
+LONG := tests/authoring/test_packaging.py tests/authoring/test_tutorial.py
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo test lint matrix bench faults soak
+.PHONY: setup demo test test-long lint matrix bench faults soak
 
 setup: .venv/installed
 
@@ -19,7 +19,10 @@ demo: setup
 
 test: setup
 	$(BIN)/python -m compileall -q operator
-	$(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(addprefix --ignore=,$(LONG))
+
+test-long: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(LONG)
 
 lint: setup
 	$(BIN)/ruff check

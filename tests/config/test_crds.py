@@ -156,18 +156,16 @@ def test_a_problem_is_named_exactly_when_the_api_server_loses_our_status(cluster
 def test_the_printed_crd_serves_kubectl_and_other_writers(folder, cluster):
     group, app = "printed.example.com", typer.Typer()
     app.command()(crds)
-    watches = [
-        {"group": group, "version": "v1", "kind": "Database", "states": {"Initial": "a.yml"}}
-    ]
+    watches = [{"group": group, "version": "v1", "kind": "Ledger", "states": {"Initial": "a.yml"}}]
     folder.write({"watches.yaml": yaml.dump(watches)})
     assert "no CRD found" in str(CliRunner().invoke(app).exception)
-    folder.write({"crds/a.json": json.dumps(crd(group=group))})
+    folder.write({"crds/a.json": json.dumps(crd(kind="Ledger", group=group))})
     cluster.kubectl("apply", "--server-side", "-f", "-", input=CliRunner().invoke(app).stdout)
-    completed = completed_crd(crd(group=group))
+    completed = completed_crd(crd(kind="Ledger", group=group))
     assert cluster.get(completed)["spec"]["versions"] == completed["spec"]["versions"]
     cluster.apply(completed)  # which waits until it is served
 
-    manifest = {"apiVersion": f"{group}/v1", "kind": "Database", "metadata": {"name": "a"}}
+    manifest = {"apiVersion": f"{group}/v1", "kind": "Ledger", "metadata": {"name": "a"}}
     obj = cluster.create(manifest | {"spec": {"y": "1"}})
     assert cluster.get(obj)["status"] == {"observedGeneration": -1}
 
@@ -187,7 +185,7 @@ def test_the_printed_crd_serves_kubectl_and_other_writers(folder, cluster):
     assert theirs in status["conditions"]
     assert status["host"] == "db"
 
-    name = f"databases.{group}/a"
+    name = f"ledgers.{group}/a"
     table = cluster.kubectl("get", name).split()
     assert table[:7] == ["NAME", "STATE", "READY", "AGE", "a", "Created", "True"]
     cluster.kubectl("wait", "--for=condition=Ready", "--timeout=0", name)

@@ -1,6 +1,6 @@
 """The pure lifecycle on a plain dict, in virtual time."""
 
-from copy import deepcopy
+import json
 from dataclasses import replace
 
 from statebook.lifecycle.conclude import Outcome, conclude
@@ -34,7 +34,7 @@ class World:
 
     @property
     def seen(self):
-        return observe(self.rules, deepcopy(self.obj), self.around)
+        return observe(self.rules, json.loads(json.dumps(self.obj)), self.around)
 
     @property
     def record(self):

@@ -32,7 +32,7 @@ def test_assets_are_used_and_the_cache_gives_only_what_they_lack(tmp_path, monke
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "rattler", None)
-    with pytest.raises(StatebookError, match=r"statebook\[local\].*KUBEBUILDER_ASSETS"):
+    with pytest.raises(StatebookError, match=r"`local`.*py-rattler.*KUBEBUILDER_ASSETS"):
         binaries.kubernetes_programs()
 
 

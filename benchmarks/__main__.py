@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import statebook
@@ -30,6 +31,8 @@ def main() -> None:
     options = parser.parse_args()
     if options.peer and not os.access(options.peer, os.X_OK):
         parser.error(f"--peer {options.peer} is not a program")
+    if options.peer and not find_spec("ansible_runner_http"):
+        parser.error("the peer hears of its runs through a plugin: pip install ansible-runner-http")
 
     compileall.compile_dir(Path(statebook.__file__).parent, quiet=1)
     versions = ", ".join(f"{name} {version(name)}" for name in ("ansible-core", "kubernetes"))

@@ -44,12 +44,11 @@ def statebook(cluster: Cluster, watches: str) -> Iterator[Side]:
 
 @contextmanager
 def peer(cluster: Cluster, binary: Path) -> Iterator[Side]:
-    """Operator SDK's ansible-operator, on this environment's Ansible."""
+    """Operator SDK's ansible-operator. It insists on the loopback ports 8888 and 5050."""
     with closing(Sandbox("peer", signal.SIGTERM)) as sandbox:
         command = [str(binary), "run", "--watches-file", "watches-sdk.yaml", *LIMIT]
         command += ["--metrics-bind-address", f"127.0.0.1:{sandbox.reserve_port()}"]
         command += ["--health-probe-bind-address", f"127.0.0.1:{sandbox.reserve_port()}"]
-        command += ["--proxy-port", str(sandbox.reserve_port())]
         environment = _environment(cluster, sandbox.folder)
         program = sandbox.start("peer", command, cwd=PROJECT, env=environment)
         program.wait_until(lambda: "Starting workers" in program.output)

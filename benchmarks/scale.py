@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.meters import cpu_seconds, pss_megabytes, sampling_pss
 from benchmarks.sides import new_operator
-from benchmarks.sites import CORE, PATIENCE, SITES, make_ready, site
+from benchmarks.sites import CORE, NAMESPACE, PATIENCE, SITES, make_ready, site
 from statebook.kube.changes import WATCH_SECONDS
 from statebook.kube.ledger import content_digest
 from statebook.local.api import Object
@@ -51,7 +51,8 @@ def _add_settled(cluster: Cluster, status: Object, number: int) -> None:
     noted = next(c for c in status["statebook"]["children"] if c["kind"] == "ConfigMap")
     children = [{**noted, "name": name, "digest": content_digest(child)}]
     obj = cluster.request("POST", SITES, site(name))
-    obj["status"] = {**status, "statebook": {**status["statebook"], "children": children}}
+    record = {**status["statebook"], "children": children, "subject": f"{NAMESPACE}/{name}"}
+    obj["status"] = {**status, "statebook": record}
     cluster.request("PUT", f"{SITES}/{name}/status", obj)
 
 

@@ -14,8 +14,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.meters import cpu_seconds, pss_megabytes, sampling_pss
 from benchmarks.sides import new_operator
 from benchmarks.sites import CORE, NAMESPACE, PATIENCE, SITES, make_ready, site
-from statebook.kube.changes import WATCH_SECONDS
-from statebook.kube.ledger import content_digest
+from statebook.kube.children import content_digest
+from statebook.kube.client.metadata_watch import WATCH_SECONDS
 from statebook.local.api import Object
 from statebook.local.operator import Operator
 from statebook.testing.cluster import Cluster

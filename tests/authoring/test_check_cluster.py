@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from statebook.config.documents import read_documents
+from statebook.config.files.documents import read_documents
 from statebook.config.load import load_project
 from statebook.review.cluster import review_cluster
 from tests.authoring.files import edit

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from statebook.config.documents import read_documents
+from statebook.config.files.documents import read_documents
 from statebook.config.load import load_project
 from statebook.review.project import review_manifests
 from tests.authoring.files import edit

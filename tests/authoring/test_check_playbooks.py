@@ -6,7 +6,7 @@ import pytest
 
 from statebook.config.load import load_project
 from statebook.lifecycle.intent import intend, playbook_input
-from statebook.lifecycle.observation import Surroundings, observe
+from statebook.lifecycle.observation import Context, observe
 from statebook.lifecycle.record import write_record
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.tracker import Reason
@@ -145,9 +145,9 @@ def test_a_missing_collection_is_reported_at_the_watch_that_names_its_role(found
 
 def test_the_inputs_that_check_knows_are_those_of_a_run():
     rules, obj = Rules(frozenset(["Initial"])), {"metadata": {"name": "a"}}
-    seen = observe(rules, obj, Surroundings())
+    seen = observe(rules, obj, Context())
     record = intend(rules, seen, seen.record, Reason.TRANSITION, 0, "id")
-    seen = observe(rules, obj | {"status": {"statebook": write_record(record)}}, Surroundings())
+    seen = observe(rules, obj | {"status": {"statebook": write_record(record)}}, Context())
     assert set(playbook_input(seen, {})) == set(INPUTS)
 
 

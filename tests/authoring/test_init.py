@@ -8,7 +8,7 @@ import typer
 
 from statebook.cli import app
 from statebook.config.crds import completed_crds
-from statebook.config.documents import read_documents
+from statebook.config.files.documents import read_documents
 from statebook.config.load import load_project
 from statebook.review.samples import sample_findings
 from statebook.scaffold.bundled import GROUPS

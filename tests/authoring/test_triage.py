@@ -8,7 +8,7 @@ import pytest
 from statebook.config.crds import completed_crds
 from statebook.config.load import load_project
 from statebook.errors import StatebookError
-from statebook.kube.client import connect
+from statebook.kube.client.api import connect
 from statebook.testing import condition
 from statebook.triage.release import plan_release, release
 from statebook.triage.targets import find_kind

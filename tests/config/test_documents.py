@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from statebook.config.documents import read_documents
-from statebook.config.scalars import format_documents
-from statebook.config.trees import MAX_BYTES, MAX_DEPTH
+from statebook.config.files.documents import read_documents
+from statebook.config.files.scalars import format_documents
+from statebook.config.files.trees import MAX_BYTES, MAX_DEPTH
 from statebook.errors import ConfigError
 
 CLEAN = "city: Zürich\nnote: |\n  a\n  b\nports: [80, 443]\n"

@@ -3,10 +3,10 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from statebook.config.documents import read_documents
+from statebook.config.files.documents import read_documents
 from statebook.config.load import load_project
-from statebook.config.schema import watches_schema
 from statebook.config.watch import Dependency, Playbook, Role
+from statebook.config.watches.schema import watches_schema
 from statebook.errors import ConfigError
 from statebook.lifecycle.machine import LIFECYCLE
 from statebook.lifecycle.rules import Guard, Names

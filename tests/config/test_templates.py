@@ -1,6 +1,6 @@
 import pytest
 
-from statebook.config.templates import Template, TemplateError
+from statebook.config.files.templates import Template, TemplateError
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import asyncio
 import tracemalloc
 
 from statebook.control.references import References
-from statebook.kube.client import connect
+from statebook.kube.client.api import connect
 from statebook.kube.resources import SECRETS, Ref
 from tests.engine.stage import core
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from statebook.kube.client import ApiError, connect
-from statebook.kube.patcher import Patcher
+from statebook.kube.client.api import ApiError, connect
+from statebook.kube.client.patcher import Patcher
 from statebook.kube.resources import Ref, Resource
 from statebook.lifecycle.status import Status
 from tests.engine.stage import OPEN, crd

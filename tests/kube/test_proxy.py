@@ -9,13 +9,13 @@ import aiohttp
 import pytest
 import yaml
 
-from statebook.kube.adoption import Adoption
-from statebook.kube.calls import Call
-from statebook.kube.client import APPLY, MERGE, connect
-from statebook.kube.ledger import MOST_CHILDREN, Ledger, content_digest
-from statebook.kube.ownership import Owner
-from statebook.kube.proxy import serve_proxy
-from statebook.kube.relay import Relay, passed_on
+from statebook.kube.children import MOST_CHILDREN, ChildSet, content_digest
+from statebook.kube.client.api import APPLY, MERGE, connect
+from statebook.kube.client.ownership import Owner
+from statebook.kube.proxy.calls import Call
+from statebook.kube.proxy.owner_injection import OwnerInjection
+from statebook.kube.proxy.relay import Relay, passed_on
+from statebook.kube.proxy.server import serve_proxy
 from statebook.kube.resources import CONFIG_MAPS, Ref
 from tests.engine.stage import core
 
@@ -25,7 +25,7 @@ async def setting(control_plane, cluster, namespace):
     parent = cluster.create(core("ConfigMap", "parent", namespace))
     async with connect(control_plane.kubeconfig) as api, serve_proxy(api) as proxy:
         owner = Owner.of(Ref.of(CONFIG_MAPS, parent), parent)
-        yield SimpleNamespace(api=api, proxy=proxy, owner=owner, ledger=Ledger())
+        yield SimpleNamespace(api=api, proxy=proxy, owner=owner, ledger=ChildSet())
 
 
 @asynccontextmanager
@@ -86,11 +86,11 @@ async def test_an_object_that_appears_during_an_apply_is_not_marked(
             cluster.create(core("ConfigMap", "raced", namespace))
         return await Relay(setting.api).send(call)
 
-    adoption = Adoption(setting.api, send_after_a_rival, setting.owner, setting.ledger)
+    injection = OwnerInjection(setting.api, send_after_a_rival, setting.owner, setting.ledger)
     body = json.dumps(core("ConfigMap", "raced", data={"a": "1"})).encode()
     headers = passed_on({"Content-Type": APPLY})
     call = Call("PATCH", f"{maps}/raced", {"fieldManager": "test"}, headers, body)
-    assert (await adoption.handle(call, call.target)).status == 200
+    assert (await injection.handle(call, call.target)).status == 200
     assert not owned(cluster, namespace, "raced")
 
 
@@ -124,7 +124,7 @@ async def test_the_ledger_follows_deletes_and_finds_children_of_a_crashed_run(se
     await run.http.delete(f"{maps}/a", json={"dryRun": ["All"]})
     await run.http.delete(f"{maps}/b")
     assert names(setting) == ["a"]
-    setting.ledger = Ledger()
+    setting.ledger = ChildSet()
     async with admitted(setting) as later:
         await later.http.get(f"{maps}/a")
     assert names(setting) == ["a"]
@@ -183,7 +183,7 @@ async def test_scaling_a_child_is_no_drift(setting, run, cluster, namespace):
 
 
 def test_a_full_ledger_says_so_and_still_follows_what_it_has():
-    ledger = Ledger()
+    ledger = ChildSet()
     for turn, number in enumerate([*range(MOST_CHILDREN + 1), 0]):
         obj = core("ConfigMap", f"c{number}", "a", {"uid": "u"}, data=turn)
         ledger.add(Ref.of(CONFIG_MAPS, obj), obj)

@@ -111,7 +111,7 @@ class Scenario:
             decision = world.step(self.random.choice(self.versions) if stale else None)
             if isinstance(decision, Start):
                 given = deepcopy(playbook_input(world.before, {}))
-                wanted = (given["spec"]["size"], world.before.around.dependencies)
+                wanted = (given["spec"]["size"], world.before.context.dependencies)
                 try:
                     world.end(next_state=self.playbook(given, wanted))
                 except Failure:
@@ -147,7 +147,7 @@ def check(seed, preconditions=True):
         assert (world.record.state, world.ready) == ("ImportRequested", False), seed
     else:
         assert quiet and world.ready, seed
-        wanted = (world.obj["spec"]["size"], world.around.dependencies)
+        wanted = (world.obj["spec"]["size"], world.context.dependencies)
         expected[world.record.external_id] = wanted
     assert upstream == expected, seed
 

@@ -4,7 +4,7 @@ import pytest
 
 from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
 from statebook.lifecycle.machine import Machine, State
-from statebook.lifecycle.observation import Absence, Drift
+from statebook.lifecycle.observation import Drift, MissingDependency
 from statebook.lifecycle.record import Child
 from statebook.lifecycle.rules import Guard, Rules
 from tests.lifecycle.world import EVERY_STATE, World
@@ -136,7 +136,7 @@ def test_a_one_shot_kind_is_ready_once_a_corrected_spec_works_and_never_runs_aga
     world.run(failure="typo")
     world.edit(size=2)
     assert world.settle() == ["Initial"]
-    world.surround(revision="x", dependencies="x", absences=(Absence("gone"),))
+    world.surround(revision="x", dependencies="x", missing=(MissingDependency("gone"),))
     world.annotate("reconcile-at", "x")
     assert (world.step(), world.ready) == (Hold(world.record), True)
 
@@ -281,7 +281,7 @@ def test_a_copy_restored_with_its_status_is_no_second_owner():
     world.settle()
     world.obj["metadata"]["namespace"] = "b"
     assert "a copy of a/one" in world.step().stalled
-    assert world.seen.wishes.saved_for == "a/one"
+    assert world.seen.annotations.saved_for == "a/one"
     world.delete()
     assert isinstance(world.peek(), Release)
     world.annotate("saved-for", "b/one")

@@ -10,7 +10,7 @@ from statebook.lifecycle.facts import Facts, read_facts
 from statebook.lifecycle.identity import id_annotations, with_id
 from statebook.lifecycle.intent import playbook_input
 from statebook.lifecycle.machine import DELETED, LIFECYCLE
-from statebook.lifecycle.observation import Surroundings, observe
+from statebook.lifecycle.observation import Context, observe
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.status import render
 from statebook.testing.invariants import check_conditions
@@ -29,12 +29,12 @@ class World:
         metadata = {"name": "one", "namespace": "a", "generation": 1, "finalizers": []}
         metadata["annotations"] = dict(annotations)
         self.obj = {"kind": "Thing", "metadata": metadata, "spec": {"size": 1}}
-        self.around, self.now, self.before = Surroundings(), 1000.0, None
+        self.context, self.now, self.before = Context(), 1000.0, None
         self.on_write, self.preconditions = lambda: None, True
 
     @property
     def seen(self):
-        return observe(self.rules, json.loads(json.dumps(self.obj)), self.around)
+        return observe(self.rules, json.loads(json.dumps(self.obj)), self.context)
 
     @property
     def record(self):
@@ -55,7 +55,7 @@ class World:
         self.obj["metadata"]["annotations"][f"statebook.dev/{name}"] = value
 
     def surround(self, **changes):
-        self.around = replace(self.around, **changes)
+        self.context = replace(self.context, **changes)
 
     def delete(self):
         self.obj["metadata"]["deletionTimestamp"] = "now"
@@ -86,7 +86,7 @@ class World:
     def end(self, failure=None, interrupted=False, children=(), jitter=0.0, **facts):
         read = read_facts({f"statebook_{name}": value for name, value in facts.items()})
         outcome = Outcome(read, failure, interrupted, children)
-        after = replace(self.seen, around=replace(self.around, drifts=()))
+        after = replace(self.seen, context=replace(self.context, drifts=()))
         self.write(*conclude(self.rules, self.before, after, outcome, self.now, jitter))
         return self.record
 

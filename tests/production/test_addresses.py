@@ -7,8 +7,8 @@ import pytest
 from yarl import URL
 
 from statebook.control.shell import Shell
-from statebook.kube.credentials import Credentials
-from statebook.kube.discovery import Served
+from statebook.kube.client.credentials import Credentials
+from statebook.kube.client.discovery import Served
 from statebook.kube.resources import CONFIG_MAPS
 
 

@@ -14,7 +14,7 @@ from tests.production.replicas import fetch, metric, samples
 ALERTS = Path(__file__).parents[2] / "deploy/alerts.yaml"
 # The real times add up to minutes. The long fault suite hangs a watch at those.
 HASTE = """
-from statebook.kube import changes
+from statebook.kube.client import metadata_watch as changes
 changes.WATCH_SECONDS, changes.WATCH_PATIENCE = 2, 4
 from statebook.control import workers
 workers._SLACK = 0

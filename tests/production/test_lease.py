@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from statebook.kube import lease as leases
-from statebook.kube.client import connect
-from statebook.kube.lease import Lease
+from statebook.kube.client import lease as leases
+from statebook.kube.client.api import connect
+from statebook.kube.client.lease import Lease
 from statebook.kube.resources import Ref, Resource
 from statebook.service.options import Shard
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from statebook.kube.client import ApiError, connect
+from statebook.kube.client.api import ApiError, connect
 from statebook.service import logs
 from statebook.service.limits import default_slots
 from tests.production.installing import write_kubeconfig

@@ -6,9 +6,9 @@ from datetime import datetime
 
 import pytest
 
-from statebook.kube import lease as leases
-from statebook.kube.client import connect
-from statebook.kube.lease import Lease
+from statebook.kube.client import lease as leases
+from statebook.kube.client.api import connect
+from statebook.kube.client.lease import Lease
 from statebook.kube.resources import LEASES
 
 PLAYBOOK, STATES = "playbook: a.yml", "states: {Initial: a.yml}"

@@ -7,10 +7,10 @@ import pytest
 import yaml
 
 from statebook.config.load import load_project
-from statebook.config.schema import watches_schema
 from statebook.config.watch import Role
+from statebook.config.watches.schema import watches_schema
 from statebook.errors import ConfigError
-from statebook.sdk.differences import differences
+from statebook.styles.sdk.differences import differences
 from tests.engine.stage import crd
 
 HEAD = "- group: a.example.com\n  version: v1\n  kind: Cache\n"

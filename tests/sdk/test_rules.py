@@ -10,15 +10,15 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from statebook.cli.run_flags import split_arguments, translate
 from statebook.config.watch import Playbook, SdkWatch
 from statebook.errors import ConfigError
-from statebook.kube.discovery import Served
+from statebook.kube.client.discovery import Served
 from statebook.kube.resources import Ref, Resource
-from statebook.sdk.conditions import Outcome
-from statebook.sdk.playbook_metrics import PlaybookMetrics
-from statebook.sdk.reconcile import Reach, SdkReconciler
-from statebook.sdk.schedule import Schedule
-from statebook.sdk.settings import Settings, for_kind
-from statebook.sdk.snake_case import snake_case
-from statebook.sdk.turnstile import Turnstile
+from statebook.styles.sdk.concurrency import ConcurrencyLimit
+from statebook.styles.sdk.conditions import Outcome
+from statebook.styles.sdk.playbook_metrics import PlaybookMetrics
+from statebook.styles.sdk.reconcile import Scope, SdkReconciler
+from statebook.styles.sdk.schedule import Schedule
+from statebook.styles.sdk.settings import Settings, for_kind
+from statebook.styles.sdk.snake_case import snake_case
 
 WATCH = SdkWatch("my-org.io", "v1", "Cache", Playbook(Path("a.yml"), 60))
 CACHES = Resource("my-org.io/v1", "caches")
@@ -51,8 +51,8 @@ def test_keys_are_spelt_as_roles_expect(key, name):
 
 
 def test_the_run_at_start_up_is_routine_and_status_wakes_nothing():
-    served, reach = Served("Cache", CACHES, True, frozenset({"status"})), Reach((), bool, print)
-    urgency = SdkReconciler(WATCH, served, None, Settings(), reach).urgency
+    served, scope = Served("Cache", CACHES, True, frozenset({"status"})), Scope((), bool, print)
+    urgency = SdkReconciler(WATCH, served, None, Settings(), scope).urgency
 
     def cache(name, generation=1, reason="Successful", **metadata):
         conditions = [{"type": "Running", "reason": reason}] if reason else []
@@ -88,14 +88,14 @@ def test_failures_back_off_whatever_the_children_do():
 
 def test_a_place_passes_on_even_from_an_object_that_no_longer_needs_it():
     woken = []
-    turnstile = Turnstile(1, lambda ref, urgent: woken.append(ref.name))
+    limit = ConcurrencyLimit(1, lambda ref, urgent: woken.append(ref.name))
     a, b, c, d = (Ref(CACHES, "a", name) for name in "abcd")
-    entered = [turnstile.enter(ref, urgent) for ref, urgent in ((a, 1), (b, 0), (c, 1), (d, 1))]
+    entered = [limit.enter(ref, urgent) for ref, urgent in ((a, 1), (b, 0), (c, 1), (d, 1))]
     assert entered == [True, False, False, False]
     for ref in (a, c, b):
-        turnstile.leave(ref)
+        limit.leave(ref)
     assert woken == ["c", "b", "d"]
-    assert (turnstile.enter(a, True), turnstile.enter(d, True)) == (False, True)
+    assert (limit.enter(a, True), limit.enter(d, True)) == (False, True)
 
 
 def test_a_kinds_variables_win_over_the_flags_unless_they_make_no_sense(monkeypatch, caplog):

@@ -10,7 +10,7 @@ import yaml
 
 from statebook.config.crds import completed_crds
 from statebook.config.load import load_project
-from statebook.kube.client import connect
+from statebook.kube.client.api import connect
 from statebook.testing import ApiError
 from statebook.webhooks.serving import WebhookOptions, serve_webhooks
 

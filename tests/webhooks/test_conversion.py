@@ -1,6 +1,6 @@
 import pytest
 
-from statebook.config.templates import TemplateError
+from statebook.config.files.templates import TemplateError
 from statebook.errors import ConfigError
 from statebook.testing import ApiError
 from statebook.webhooks.conversion import Converter

@@ -18,9 +18,9 @@ def crds(
     Example: statebook crds | kubectl apply --server-side -f -
     """
     from statebook.config.crds import completed_crds
+    from statebook.config.files.mistakes import shown
+    from statebook.config.files.scalars import format_documents
     from statebook.config.load import load_project
-    from statebook.config.mistakes import shown
-    from statebook.config.scalars import format_documents
 
     project = load_project(watches_file)
     if not (completed := completed_crds(project)):

@@ -23,8 +23,8 @@ def graph(
 
     Example: statebook graph Database --format dot | dot -Tsvg > database.svg
     """
+    from statebook.config.files.mistakes import hint, quoted
     from statebook.config.load import load_project
-    from statebook.config.mistakes import hint, quoted
     from statebook.review.graph import as_dot, as_mermaid
 
     watches = load_project(watches_file).watches

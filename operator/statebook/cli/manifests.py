@@ -33,8 +33,8 @@ def manifests(
 
     Example: statebook manifests --image example.com/op:1.0 | kubectl apply --server-side -f -
     """
+    from statebook.config.files.scalars import format_documents
     from statebook.config.load import load_project
-    from statebook.config.scalars import format_documents
     from statebook.deploy.installation import Installation, default_name
     from statebook.deploy.manifests import build_manifests
     from statebook.errors import ConfigError

@@ -128,11 +128,11 @@ def run(
     import asyncio
 
     from statebook.config.load import load_project
-    from statebook.sdk.settings import Settings
     from statebook.service.limits import default_slots
     from statebook.service.logs import set_up_logs
     from statebook.service.operator import run_operator
     from statebook.service.options import Options, Shard, parse_address, parse_namespaces
+    from statebook.styles.sdk.settings import Settings
 
     set_search_path("ANSIBLE_ROLES_PATH", ansible_roles_path)
     set_search_path("ANSIBLE_COLLECTIONS_PATH", ansible_collections_path)
@@ -198,7 +198,7 @@ def _seconds(flag: str, text: str) -> float:
 
 
 def _webhook_address(text: str | None, url: str | None) -> tuple[str, int]:
-    from statebook.kube.credentials import in_pod
+    from statebook.kube.client.credentials import in_pod
     from statebook.service.options import parse_address
 
     default = ":9443" if in_pod() or url else ":0"

@@ -6,9 +6,9 @@ from typing import Any
 
 import jsonschema
 
-from statebook.config.documents import read_located
-from statebook.config.mistakes import Mistakes, Place, hint, quoted, shown
-from statebook.config.paths import entries, is_folder
+from statebook.config.ansible.layout import entries, is_folder
+from statebook.config.files.documents import read_located
+from statebook.config.files.mistakes import Mistakes, Place, hint, quoted, shown
 from statebook.config.status_schema import OPEN, completed_status, status_problems
 from statebook.config.watch import Project, Watch
 from statebook.errors import ConfigError

@@ -5,20 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from statebook.config import playbooks
-from statebook.config.conversions import build_conversions
-from statebook.config.documents import parse_located, read_source
-from statebook.config.entries import entry_fields
-from statebook.config.environment import Placeholders
-from statebook.config.machines import build_guards, build_machine
-from statebook.config.mistakes import Mistakes, Place, shown
-from statebook.config.paths import Layout, is_file, is_folder, joined
-from statebook.config.revision import revision
-from statebook.config.schema import DependencyShape, SdkShape, WatchShape
-from statebook.config.sdk_entries import former_watch, sdk_watch, without_sdk_keys
-from statebook.config.shapes import Checked, check_shape
-from statebook.config.sources import find_sources
+from statebook.config.ansible.layout import Layout, is_file, is_folder, joined
+from statebook.config.ansible.revision import revision
+from statebook.config.ansible.sources import find_sources
+from statebook.config.files.documents import parse_located, read_source
+from statebook.config.files.mistakes import Mistakes, Place, shown
 from statebook.config.watch import Dependency, Project, SdkWatch, Watch
+from statebook.config.watches import states
+from statebook.config.watches.conversions import build_conversions
+from statebook.config.watches.entries import entry_fields
+from statebook.config.watches.environment import Placeholders
+from statebook.config.watches.machines import build_guards, build_machine
+from statebook.config.watches.schema import DependencyShape, SdkShape, WatchShape
+from statebook.config.watches.sdk_entries import former_watch, sdk_watch, without_sdk_keys
+from statebook.config.watches.validation import Validated, validate
 from statebook.errors import ConfigError
 from statebook.lifecycle.machine import LIFECYCLE
 from statebook.lifecycle.rules import Names, Rules
@@ -82,18 +82,18 @@ def _with_environment(entry: Any, placeholders: Placeholders) -> Any:
 
 def _watch(entry: Any, layout: Layout, place: Place) -> Watch | SdkWatch | None:
     if _is_sdk(entry):
-        sdk = check_shape(SdkShape, entry, place)
+        sdk = validate(SdkShape, entry, place)
         return sdk_watch(sdk.shape, sdk, layout, place) if sdk.shape else None
-    checked = check_shape(WatchShape, without_sdk_keys(entry, place), place)
+    checked = validate(WatchShape, without_sdk_keys(entry, place), place)
     watch = _states_watch(checked.shape, checked, layout, place) if checked.shape else None
-    if watch and checked.shape and checked.shape.formerly and checked.is_sound("formerly"):
+    if watch and checked.shape and checked.shape.formerly and checked.is_valid("formerly"):
         former = former_watch(checked.shape.formerly, watch, layout, place)
         return replace(watch, former=former)
     return watch
 
 
 def _states_watch(
-    shape: WatchShape, checked: Checked[WatchShape], layout: Layout, place: Place
+    shape: WatchShape, checked: Validated[WatchShape], layout: Layout, place: Place
 ) -> Watch | None:
     """Checks that would only echo a mistake in the entry's shape are left out."""
     if not shape.group:
@@ -102,28 +102,26 @@ def _states_watch(
     dependencies = {
         name: _dependency(name, each, place / "dependencies" / name)
         for name, each in shape.dependencies.items()
-        if checked.is_sound("dependencies", name)
+        if checked.is_valid("dependencies", name)
     }
     conversions = build_conversions(
         shape.conversions or (), shape.version, layout, place / "conversions"
     )
-    if not checked.is_sound("machine"):
+    if not checked.is_valid("machine"):
         return None
     machine = LIFECYCLE
     if shape.machine:
         machine = build_machine(shape.machine, shape.kind, place / "machine")
     before = len(place.mistakes.found)
-    written = playbooks.written_playbooks(shape, machine, layout, place / "states")
-    by_state = playbooks.with_fallbacks(written, machine)
+    written = states.written_playbooks(shape, machine, layout, place / "states")
+    by_state = states.with_fallbacks(written, machine)
     sources = find_sources(by_state.values(), shape.vars, layout)
     if isinstance(shape.states, str):
-        playbooks.check_folder(
-            joined(layout.root, shape.states), sources, machine, place / "states"
-        )
-    if checked.is_sound("states") and (
+        states.check_folder(joined(layout.root, shape.states), sources, machine, place / "states")
+    if checked.is_valid("states") and (
         len(place.mistakes.found) == before or len(written) == len(shape.states)
     ):
-        playbooks.check_coverage(written, machine, place / "states")
+        states.check_coverage(written, machine, place / "states")
     return Watch(
         **shared,
         playbooks=by_state,

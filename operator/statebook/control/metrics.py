@@ -28,7 +28,7 @@ def priority(urgent: bool) -> str:
     return "urgent" if urgent else "routine"
 
 
-class Census:
+class ObjectCounts:
     """Keeps `statebook_objects` for one kind."""
 
     def __init__(self, kind: str) -> None:

@@ -7,36 +7,40 @@ from dataclasses import dataclass
 from statebook.config.crds import status_problems
 from statebook.config.watch import Watch
 from statebook.errors import StatebookError
-from statebook.kube.client import Api, ApiError
-from statebook.kube.discovery import Served, may
+from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.discovery import Served, may
 from statebook.kube.resources import CONFIG_MAPS, CRDS, EVENTS, SECRETS, Ref, Resource
 
 READ = ("get", "list", "watch")
 
 
 @dataclass(frozen=True)
-class Need:
+class Permission:
     resource: Resource
     verbs: tuple[str, ...]
     namespace: str | None
     subresource: str = ""
 
 
-def needs_of(watch: Watch, served: Served, namespaces: Sequence[str], home: str) -> list[Need]:
+def needs_of(
+    watch: Watch, served: Served, namespaces: Sequence[str], home: str
+) -> list[Permission]:
     """`home` is the operator's namespace, where a cluster-scoped kind's dependencies are."""
     everywhere: Sequence[str | None] = namespaces or [None]
     scopes = everywhere if served.namespaced else [None]
-    needs = [Need(served.resource, (*READ, "patch"), scope) for scope in scopes]
-    needs += [Need(served.resource, ("patch",), scope, "status") for scope in scopes]
-    needs += [Need(EVENTS, ("create",), s) for s in (scopes if served.namespaced else ["default"])]
+    needs = [Permission(served.resource, (*READ, "patch"), scope) for scope in scopes]
+    needs += [Permission(served.resource, ("patch",), scope, "status") for scope in scopes]
+    needs += [
+        Permission(EVENTS, ("create",), s) for s in (scopes if served.namespaced else ["default"])
+    ]
     for dependency in watch.dependencies.values():
         resource = SECRETS if dependency.kind == "Secret" else CONFIG_MAPS
         places = everywhere if served.namespaced or not namespaces else [home]
-        needs += [Need(resource, READ, place) for place in places]
+        needs += [Permission(resource, READ, place) for place in places]
     return needs
 
 
-async def permission_problems(api: Api, needs: Iterable[Need]) -> list[str]:
+async def permission_problems(api: Api, needs: Iterable[Permission]) -> list[str]:
     found = await asyncio.gather(*(_lacking(api, need) for need in dict.fromkeys(needs)))
     problems = [problem for problem in found if problem]
     if problems:
@@ -46,7 +50,7 @@ async def permission_problems(api: Api, needs: Iterable[Need]) -> list[str]:
     return problems
 
 
-async def _lacking(api: Api, need: Need) -> str | None:
+async def _lacking(api: Api, need: Permission) -> str | None:
     verbs = [
         verb
         for verb in need.verbs

@@ -22,7 +22,7 @@ URGENT_TURNS = 3
 
 
 @dataclass(frozen=True)
-class Turn(Generic[Key]):
+class Item(Generic[Key]):
     key: Key
     urgent: bool
     waited: float
@@ -55,7 +55,7 @@ class WorkQueue(Generic[Key]):
         for lane in self._lanes.values():
             lane.pop(key, None)
 
-    async def take(self) -> Turn[Key]:
+    async def take(self) -> Item[Key]:
         while not (self._lanes[True] or self._lanes[False]):
             self._filled.clear()
             await self._filled.wait()
@@ -64,7 +64,7 @@ class WorkQueue(Generic[Key]):
         self._urgent_turns = self._urgent_turns + 1 if contested and urgent else 0
         key, since = self._lanes[urgent].popitem(last=False)
         self._active.add(key)
-        return Turn(key, urgent, time.monotonic() - since)
+        return Item(key, urgent, time.monotonic() - since)
 
     def done(self, key: Key, again_in: float | None = None, urgent: bool = False) -> None:
         """`again_in` replaces whatever was asked for the last time."""

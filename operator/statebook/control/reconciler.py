@@ -6,10 +6,10 @@ from typing import Any, Protocol
 
 from statebook.control.references import References
 from statebook.execution.run import Executor
-from statebook.kube.client import Api
-from statebook.kube.discovery import Served
-from statebook.kube.events import Events
-from statebook.kube.proxy import Proxy
+from statebook.kube.client.api import Api
+from statebook.kube.client.discovery import Served
+from statebook.kube.client.events import Events
+from statebook.kube.proxy.server import Proxy
 from statebook.kube.resources import Object, Ref
 
 
@@ -25,7 +25,7 @@ class Services:
 
 
 @dataclass(frozen=True)
-class Again:
+class Requeue:
     seconds: float
     same_change: bool = False
     """The next step carries on this one's work, and keeps its priority."""
@@ -41,7 +41,7 @@ class Reconciler(Protocol):
         Called on the watching thread, so it must look at nothing but `obj`.
         """
 
-    async def reconcile(self, ref: Ref, obj: Object) -> Again | None:
+    async def reconcile(self, ref: Ref, obj: Object) -> Requeue | None:
         """One step on the object as it was just read. An ApiError has it repeated, with backoff."""
 
     def forget(self, ref: Ref) -> None:

@@ -11,8 +11,8 @@ import random
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from statebook.kube.changes import present_version, watch_metadata
-from statebook.kube.client import Api, ApiError
+from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.metadata_watch import present_version, watch_metadata
 from statebook.kube.resources import Ref, Resource
 from statebook.lifecycle.backoff import backoff
 

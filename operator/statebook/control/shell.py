@@ -19,8 +19,8 @@ import kopf
 from yarl import URL
 
 from statebook.control.reconciler import Reconciler
-from statebook.kube.changes import WATCH_PATIENCE, WATCH_SECONDS
-from statebook.kube.credentials import Credentials
+from statebook.kube.client.credentials import Credentials
+from statebook.kube.client.metadata_watch import WATCH_PATIENCE, WATCH_SECONDS
 from statebook.kube.resources import Ref, Resource
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ _STUCK_AFTER = 3 * _RESTART_AFTER
 
 
 @dataclass
-class _Pulse:
+class _WatchHealth:
     """The signs of life of one collection's watch. Its thread is kopf's."""
 
     resource: Resource
@@ -67,17 +67,19 @@ class Shell:
         self._namespaces, self._on_event, self._on_listing = namespaces, on_event, on_listing
         self._on_deleted = on_deleted
         self._home, self._server = asyncio.get_running_loop(), credentials.server
-        self._pulses = {
-            resource.path(namespace): _Pulse(resource)
+        self._watches = {
+            resource.path(namespace): _WatchHealth(resource)
             for resource, reconciler in reconcilers.items()
             for namespace in (reconciler.served.namespaced and namespaces) or [""]
         }
-        self._unlisted = set(self._pulses)
+        self._unlisted = set(self._watches)
         self.listed = asyncio.Event()
 
     def stuck(self) -> list[str]:
         """The collections whose watch has not been up for minutes."""
-        return [path for path, each in self._pulses.items() if _ago(each.watched_at) > _STUCK_AFTER]
+        return [
+            path for path, each in self._watches.items() if _ago(each.watched_at) > _STUCK_AFTER
+        ]
 
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
@@ -97,8 +99,8 @@ class Shell:
 
     async def _keep_running(self, stop: asyncio.Event) -> None:
         while not stop.is_set():
-            for pulse in self._pulses.values():
-                pulse.active_at = time.monotonic()
+            for watch in self._watches.values():
+                watch.active_at = time.monotonic()
             async with AsyncExitStack() as sessions:
                 try:
                     tasks = await self._start_kopf(sessions)
@@ -112,7 +114,7 @@ class Shell:
                 await asyncio.wait_for(stop.wait(), 1)
 
     async def _watchdog(self) -> None:
-        while all(_ago(pulse.active_at) < _RESTART_AFTER for pulse in self._pulses.values()):
+        while all(_ago(watch.active_at) < _RESTART_AFTER for watch in self._watches.values()):
             await asyncio.sleep(_RESTART_AFTER / 12)
         raise TimeoutError(f"one has been down for {_RESTART_AFTER:.0f}s")
 
@@ -163,18 +165,18 @@ class Shell:
         response = await send(request)
         # Only paths compare: a request's URL has lost the port 443 and the host's capitals.
         path = request.url.path.removeprefix(URL(self._server).path.rstrip("/"))
-        if (pulse := self._pulses.get(path)) is None or response.status != 200:
+        if (watch := self._watches.get(path)) is None or response.status != 200:
             return response
         if "watch" in request.url.query:
-            pulse.opened()
-            response.content.on_eof(pulse.ended)
+            watch.opened()
+            response.content.on_eof(watch.ended)
             self._unlisted.discard(path)
             if not self._unlisted:
                 self._home.call_soon_threadsafe(self.listed.set)
         else:
-            pulse.active_at = time.monotonic()
+            watch.active_at = time.monotonic()
             if "continue" not in request.url.query:
-                self._home.call_soon_threadsafe(self._on_listing, pulse.resource)
+                self._home.call_soon_threadsafe(self._on_listing, watch.resource)
         return response
 
 

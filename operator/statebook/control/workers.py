@@ -7,10 +7,10 @@ import time
 from collections.abc import Mapping
 
 from statebook.control import metrics
-from statebook.control.queue import Turn, WorkQueue
-from statebook.control.reconciler import Again, Reconciler, Services
+from statebook.control.queue import Item, WorkQueue
+from statebook.control.reconciler import Reconciler, Requeue, Services
 from statebook.control.runlog import object_log
-from statebook.kube.client import ApiError
+from statebook.kube.client.api import ApiError
 from statebook.kube.resources import Object, Ref, Resource
 from statebook.lifecycle.backoff import backoff
 
@@ -87,11 +87,11 @@ class Workers:
             if ref.resource == resource:
                 self._queue.add(ref)
 
-    async def _take_turn(self, turn: Turn[Ref]) -> None:
+    async def _take_turn(self, turn: Item[Ref]) -> None:
         # Time spent standing by says nothing of the load.
         waited = min(turn.waited, time.monotonic() - (self._working_since or 0))
         metrics.QUEUE_WAIT.labels(metrics.priority(turn.urgent)).observe(waited)
-        again: Again | None = Again(0, same_change=True)
+        again: Requeue | None = Requeue(0, same_change=True)
         try:
             again = await self._step(turn.key)
         finally:
@@ -99,7 +99,7 @@ class Workers:
             self._queue.done(turn.key, again.seconds if again else None, urgent)
             self._slots.release()
 
-    async def _step(self, ref: Ref) -> Again | None:
+    async def _step(self, ref: Ref) -> Requeue | None:
         reconciler, obj, again = self._reconcilers[ref.resource], None, None
         try:
             if (obj := await self._services.api.get(ref)) is None:
@@ -109,7 +109,7 @@ class Workers:
                 self._known.add(ref)
                 again = await reconciler.reconcile(ref, obj)
         except Exception as error:  # one object must not stop the others
-            return Again(self._report(reconciler.served.kind, ref, obj, error), same_change=True)
+            return Requeue(self._report(reconciler.served.kind, ref, obj, error), same_change=True)
         self._errors.pop(ref, None)
         return again
 

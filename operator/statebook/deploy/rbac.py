@@ -10,9 +10,9 @@ from statebook.control.preflight import needs_of
 from statebook.deploy.installation import Installation
 from statebook.deploy.scopes import cluster_scoped, usual_plural
 from statebook.errors import ConfigError
-from statebook.kube.discovery import Served
+from statebook.kube.client.discovery import Served
 from statebook.kube.resources import CRDS, LEASES, Object, Resource
-from statebook.sdk.preflight import sdk_needs
+from statebook.styles.sdk.preflight import sdk_needs
 from statebook.webhooks.manifests import webhook_rules
 
 _GROUP = "rbac.authorization.k8s.io"

@@ -1,7 +1,7 @@
 """The operator's pods. They meet the `restricted` Pod Security level."""
 
 from statebook.deploy.installation import Installation
-from statebook.kube.lease import SHARDS
+from statebook.kube.client.lease import SHARDS
 from statebook.kube.resources import Object
 from statebook.webhooks.options import Service
 

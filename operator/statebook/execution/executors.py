@@ -11,10 +11,10 @@ from typing import Any, Literal
 
 from statebook.config.watch import Project, Role
 from statebook.errors import StatebookError
-from statebook.execution.account import Account
 from statebook.execution.folders import runs_folder
 from statebook.execution.job import Job
-from statebook.execution.launch import Launcher, Stream, Streams
+from statebook.execution.launcher_client import Launcher, Stream, Streams
+from statebook.execution.report import RunReport
 from statebook.execution.run import Executor, Result, Run
 
 MAX_OUTPUT_LINE = 1024 * 1024
@@ -44,26 +44,26 @@ class _Executor:
         self._root = root
 
     async def run(self, run: Run) -> Result:
-        account = Account(run, self._root)
+        report = RunReport(run, self._root)
         status = None
         try:
             job = pickle.dumps(_job(run, self._root))
             async with self._launcher.connect() as streams:
                 streams.reports.writer.write(job)
-                status = await _follow(streams, account, run.playbook.timeout)
+                status = await _follow(streams, report, run.playbook.timeout)
         except Exception as error:
-            account.fail(f"cannot run the playbook: {error}")
-        return account.result(status)
+            report.fail(f"cannot run the playbook: {error}")
+        return report.result(status)
 
 
-async def _follow(streams: Streams, account: Account, timeout: float) -> int | None:
+async def _follow(streams: Streams, report: RunReport, timeout: float) -> int | None:
     ended = asyncio.create_task(_exit_status(streams.lifeline))
-    reports = asyncio.create_task(_read_reports(streams, account))
-    output = asyncio.create_task(_read_output(streams.output, account))
+    reports = asyncio.create_task(_read_reports(streams, report))
+    output = asyncio.create_task(_read_output(streams.output, report))
     try:
         await asyncio.wait([ended], timeout=timeout)
         if not ended.done():
-            account.interrupt(f"timed out after {timeout:g}s")
+            report.interrupt(f"timed out after {timeout:g}s")
             _stop(streams)
         await asyncio.wait([ended])
         await asyncio.wait([reports, output], timeout=_LAST_WORDS)
@@ -86,26 +86,26 @@ async def _exit_status(lifeline: Stream) -> int | None:
     return None
 
 
-async def _read_reports(streams: Streams, account: Account) -> None:
+async def _read_reports(streams: Streams, report: RunReport) -> None:
     try:
         while (line := await streams.reports.reader.readline()).endswith(b"\n"):
-            report = json.loads(line)
-            if not await account.reported(report):
+            message = json.loads(line)
+            if not await report.reported(message):
                 _stop(streams)
-            elif report.get("waiting"):
+            elif message.get("waiting"):
                 streams.reports.writer.write(b"\n")
     except ConnectionError:
         pass  # the exit status tells how the run ended
     except Exception as error:
-        account.fail(f"cannot read the playbook's report: {error}")
+        report.fail(f"cannot read the playbook's report: {error}")
         _stop(streams)
 
 
-async def _read_output(output: Stream, account: Account) -> None:
+async def _read_output(output: Stream, report: RunReport) -> None:
     def emit(line: bytes) -> None:
         # Left out whole, because a cut could fall inside a secret.
         too_long = len(line) > MAX_OUTPUT_LINE
-        account.printed("(a line of over 1 MiB)" if too_long else line.decode(errors="replace"))
+        report.printed("(a line of over 1 MiB)" if too_long else line.decode(errors="replace"))
 
     rest = b""
     with suppress(ConnectionError):

@@ -14,7 +14,7 @@ SHORTEST_REAPPLY = 1.0
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Annotations:
     external: Mapping[str, str]
     saved_for: str | None
     request: str | None
@@ -26,7 +26,7 @@ class Wishes:
     bad_period: str | None
 
 
-def read_wishes(rules: Rules, annotations: Mapping[str, str]) -> Wishes:
+def read_annotations(rules: Rules, annotations: Mapping[str, str]) -> Annotations:
     names = rules.names
     skip, bad_policy = _choice(annotations, names.policy_annotation, "skip", "manage")
     orphan, bad_deletion_policy = _choice(annotations, DELETION_POLICY, "orphan", "delete")
@@ -36,7 +36,7 @@ def read_wishes(rules: Rules, annotations: Mapping[str, str]) -> Wishes:
             period = parse_duration(annotations[names.reapply_annotation])
         except ValueError as error:
             bad_period = f"The annotation {names.reapply_annotation} is ignored: {error}."
-    return Wishes(
+    return Annotations(
         external={
             key.removeprefix(names.external_prefix): value
             for key, value in annotations.items()

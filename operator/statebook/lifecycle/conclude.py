@@ -9,11 +9,11 @@ from statebook.lifecycle.decisions import Hold
 from statebook.lifecycle.facts import Facts, shorten
 from statebook.lifecycle.identity import with_id
 from statebook.lifecycle.machine import CREATING, DELETED, IMPORT_REQUESTED, INITIAL, State
-from statebook.lifecycle.moves import divert, enter
 from statebook.lifecycle.observation import Observation, value_at
 from statebook.lifecycle.record import Child, NextRun, Record
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.tracker import Reason
+from statebook.lifecycle.transitions import enter, take_on_error
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def conclude(
 def _end_run(before: Observation, after: Observation, outcome: Outcome, now: float) -> Record:
     record, run = with_id(after, outcome.facts.external_id), after.record.running
     assert run
-    copied = after.wishes.external.get("id") == record.external_id
+    copied = after.annotations.external.get("id") == record.external_id
     return replace(
         record,
         running=None,
@@ -111,7 +111,7 @@ def _fail(
 ) -> Record:
     record = replace(record, interrupted=record.interrupted or outcome.interrupted)
     if rules.machine.states[record.state].on_error not in (None, record.state):
-        return divert(rules, record, error, now, jitter)
+        return take_on_error(rules, record, error, now, jitter)
     failures, permanent = record.failures + 1, outcome.facts.permanent_error
     return replace(
         record,
@@ -137,7 +137,7 @@ def _guarded_field_changed(
 def _succeed(rules: Rules, before: Observation, record: Record, facts: Facts) -> Record:
     imported = record.state == IMPORT_REQUESTED and facts.next_state != IMPORT_REQUESTED
     if imported:
-        named = before.wishes.external.get("id") or None
+        named = before.annotations.external.get("id") or None
         record = replace(
             record,
             external_id=record.external_id or named,

@@ -8,11 +8,11 @@ from statebook.lifecycle.durations import format_duration
 from statebook.lifecycle.identity import follow_import, id_conflict, is_copy
 from statebook.lifecycle.intent import intend
 from statebook.lifecycle.machine import DELETED, DELETION_REQUESTED, IMPORT_REQUESTED, State
-from statebook.lifecycle.moves import deadline_of, divert, enter
-from statebook.lifecycle.observation import Absence, Observation
+from statebook.lifecycle.observation import MissingDependency, Observation
 from statebook.lifecycle.record import Record
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.schedule import next_run, throttle_note
+from statebook.lifecycle.transitions import deadline_of, enter, take_on_error
 
 _ASK_AGAIN = f"Edit the spec, or set {RECONCILE_AT} to a new value."
 _LEAVE = f"To delete it and leave the upstream alone, set {DELETION_POLICY}: orphan."
@@ -21,7 +21,7 @@ _LEAVE = f"To delete it and leave the upstream alone, set {DELETION_POLICY}: orp
 def decide(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision:
     if seen.deleting:
         return _decide_deletion(rules, seen, now, run_id)
-    if not seen.around.selected:
+    if not seen.context.selected:
         return Ignore()
     if hold := _barred(rules, seen):
         return hold
@@ -36,7 +36,7 @@ def decide(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision
 
 def wants_finalizer(rules: Rules, seen: Observation, decision: Decision) -> bool:
     """Orphaning needs one too: without it the children are collected before we hear of it."""
-    has_work = DELETION_REQUESTED in rules.playbooks or seen.wishes.orphan
+    has_work = DELETION_REQUESTED in rules.playbooks or seen.annotations.orphan
     began = seen.record.attempted or isinstance(decision, Start)
     return has_work and began and not seen.deleting
 
@@ -46,13 +46,13 @@ def _decide_deletion(rules: Rules, seen: Observation, now: float, run_id: str) -
     if not seen.has_finalizer:
         return Ignore()
     if record.state == DELETED:
-        return Release(record, seen.wishes.orphan)
+        return Release(record, seen.annotations.orphan)
     deleted = replace(enter(record, DELETED, now), next_run=None, running=None)
-    if seen.wishes.orphan and not seen.unreadable:  # only the record knows the children
+    if seen.annotations.orphan and not seen.unreadable:  # only the record knows the children
         return Release(deleted, orphan=True)
     if hold := _barred(rules, seen):
         return hold
-    if problem := seen.wishes.bad_deletion_policy:
+    if problem := seen.annotations.bad_deletion_policy:
         return _stall(seen, record, problem)
     nothing_made = not record.attempted or record.state == IMPORT_REQUESTED or is_copy(seen)
     if nothing_made or DELETION_REQUESTED not in rules.playbooks:
@@ -64,9 +64,9 @@ def _decide_deletion(rules: Rules, seen: Observation, now: float, run_id: str) -
 
 
 def _barred(rules: Rules, seen: Observation) -> Hold | None:
-    if problem := seen.unreadable or seen.wishes.bad_policy:
+    if problem := seen.unreadable or seen.annotations.bad_policy:
         return _stall(seen, seen.record, problem)
-    if seen.wishes.skip:
+    if seen.annotations.skip:
         note = f"Nothing runs while {rules.names.policy_annotation} is skip."
         return Hold(seen.record, waiting=note if seen.deleting else None, note=note)
     return None
@@ -80,11 +80,11 @@ def _advance(rules: Rules, seen: Observation, record: Record, now: float, run_id
         error += f": {record.message}" if record.message else ""
         cut_short = record.interrupted or record.running is not None
         record = replace(record, running=None, interrupted=cut_short)
-        return Hold(divert(rules, record, error, now), until=now)
+        return Hold(take_on_error(rules, record, error, now), until=now)
     if state.name not in rules.playbooks:
         return _without_playbook(seen, record, state, now)
-    if absences := [a for a in seen.around.absences if a.needed_for_deletion or not seen.deleting]:
-        return _await_dependencies(seen, record, absences, deadline)
+    if missing := [a for a in seen.context.missing if a.needed_for_deletion or not seen.deleting]:
+        return _await_dependencies(seen, record, missing, deadline)
     due = next_run(state, seen, record, now)
     if due is None:
         return _at_rest(seen, record, state)
@@ -111,7 +111,7 @@ def _without_playbook(seen: Observation, record: Record, state: State, now: floa
     acted_on = record.tracker or (record.last_run.inputs if record.last_run else seen.inputs)
     edited = seen.inputs.generation != acted_on.generation
     if state.halted and state.next and (edited or seen.requested):
-        resumed = replace(record, visited=(), request=seen.wishes.request)
+        resumed = replace(record, visited=(), request=seen.annotations.request)
         return Hold(enter(resumed, state.next[0], now), until=now)
     if state.halted:
         return _at_rest(seen, record, state)
@@ -125,10 +125,10 @@ def _without_playbook(seen: Observation, record: Record, state: State, now: floa
 
 
 def _await_dependencies(
-    seen: Observation, record: Record, absences: list[Absence], until: float | None
+    seen: Observation, record: Record, missing: list[MissingDependency], until: float | None
 ) -> Hold:
-    message = " ".join([*(absence.message for absence in absences), *[_LEAVE] * seen.deleting])
-    if any(absence.needs_edit for absence in absences):
+    message = " ".join([*(absence.message for absence in missing), *[_LEAVE] * seen.deleting])
+    if any(absence.needs_edit for absence in missing):
         return replace(_stall(seen, record, message), until=until)
     return Hold(replace(record, generation=seen.inputs.generation), until=until, waiting=message)
 

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 from statebook.lifecycle.annotations import SAVED_FOR
 from statebook.lifecycle.machine import IMPORT_REQUESTED
-from statebook.lifecycle.moves import enter
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.record import NextRun, Record
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.tracker import Reason, digest
+from statebook.lifecycle.transitions import enter
 
 
 def with_id(seen: Observation, external_id: str | None) -> Record:
     """Save an id. One that an import saves makes nothing ours until that import succeeds."""
-    record, annotated = seen.record, seen.wishes.external.get("id")
+    record, annotated = seen.record, seen.annotations.external.get("id")
     if external_id is None:
         return record
     if record.state == IMPORT_REQUESTED:
@@ -29,7 +29,7 @@ def accepted_id(record: Record) -> str | None:
 
 def given_id(seen: Observation) -> str | None:
     """The id that a playbook gets. An annotation's is taken on trust only to try an import."""
-    named = seen.wishes.external.get("id") if seen.record.state == IMPORT_REQUESTED else None
+    named = seen.annotations.external.get("id") if seen.record.state == IMPORT_REQUESTED else None
     return named or seen.record.external_id
 
 
@@ -37,7 +37,7 @@ def is_copy(seen: Observation) -> bool:
     """Whether it came with another object's record, and nobody has said that it takes over."""
     record = seen.record
     foreign = record.owned and record.subject not in (None, seen.full_name)
-    return foreign and seen.wishes.saved_for != seen.full_name
+    return foreign and seen.annotations.saved_for != seen.full_name
 
 
 def id_annotations(rules: Rules, seen: Observation) -> dict[str, str]:
@@ -52,7 +52,7 @@ def id_annotations(rules: Rules, seen: Observation) -> dict[str, str]:
 
 def follow_import(rules: Rules, seen: Observation, now: float) -> Record:
     """Until an import succeeds it follows the annotations: they can be corrected or withdrawn."""
-    record, external = seen.record, seen.wishes.external
+    record, external = seen.record, seen.annotations.external
     if IMPORT_REQUESTED not in rules.machine.states:
         return record
     has_upstream = record.owned or record.external_id is not None
@@ -77,20 +77,21 @@ def follow_import(rules: Rules, seen: Observation, now: float) -> Record:
 
 def id_conflict(rules: Rules, seen: Observation, record: Record) -> str | None:
     """Why running anything could touch the wrong upstream, and what to do about it."""
-    wishes, prefix = seen.wishes, rules.names.external_prefix
+    annotations, prefix = seen.annotations, rules.names.external_prefix
     handover = f"To take the upstream over, orphan that one and set {SAVED_FOR}: {seen.full_name}."
     if is_copy(seen):
         return f"This is a copy of {record.subject}, status and all. Delete it. {handover}"
     if _disagrees(seen, record):
         return (
-            f"The annotation {prefix}id is {wishes.external['id']!r}, but this object manages "
+            f"The annotation {prefix}id is {annotations.external['id']!r}, but this object manages "
             f"{record.external_id!r}. Set it back or remove it."
         )
-    if not wishes.external or (record.attempted and record.state != IMPORT_REQUESTED):
+    if not annotations.external or (record.attempted and record.state != IMPORT_REQUESTED):
         return None
     afresh = f"To create a new upstream, remove the {prefix}* annotations."
-    if wishes.saved_for not in (None, seen.full_name):
-        return f"This is a copy of {wishes.saved_for}, and names its upstream. {afresh} {handover}"
+    if annotations.saved_for not in (None, seen.full_name):
+        original = annotations.saved_for
+        return f"This is a copy of {original}, and names its upstream. {afresh} {handover}"
     if IMPORT_REQUESTED not in rules.machine.states:
         return f"This kind cannot import. If this is a backup, restore its status too. {afresh}"
     if IMPORT_REQUESTED not in rules.playbooks:
@@ -99,5 +100,5 @@ def id_conflict(rules: Rules, seen: Observation, record: Record) -> str | None:
 
 
 def _disagrees(seen: Observation, record: Record) -> bool:
-    ours, named = accepted_id(record), seen.wishes.external.get("id")
+    ours, named = accepted_id(record), seen.annotations.external.get("id")
     return ours is not None and named not in (None, ours, record.former_id, record.imported_as)

@@ -7,7 +7,7 @@ from typing import Any
 from statebook.lifecycle.identity import given_id
 from statebook.lifecycle.machine import CREATED, INITIAL
 from statebook.lifecycle.observation import Observation
-from statebook.lifecycle.record import Record, RunNote, Transition
+from statebook.lifecycle.record import Record, RunRecord, Transition
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.schedule import count_drift
 from statebook.lifecycle.tracker import Reason, Tracker
@@ -19,7 +19,7 @@ def intend(
     rules: Rules, seen: Observation, record: Record, reason: Reason, now: float, run_id: str
 ) -> Record:
     state = rules.machine.states[record.state]
-    run = RunNote(run_id, state.name, reason, seen.inputs, now, request=seen.wishes.request)
+    run = RunRecord(run_id, state.name, reason, seen.inputs, now, request=seen.annotations.request)
     if state.halted and reason in (Reason.TRANSITION, Reason.RETRY) and record.last_run:
         # This run only deals with the failure. An edit or a request still gets one of its own.
         run = replace(run, inputs=record.last_run.inputs, request=record.request)
@@ -80,7 +80,7 @@ def _still_applied(tracker: Tracker | None, inputs: Tracker) -> Tracker | None:
 
 def _accept_drift(seen: Observation, record: Record, reason: Reason, now: float) -> Record:
     """What this run finds and leaves alone is no drift the next time."""
-    found = {drift.child: drift.digest for drift in seen.around.drifts}
+    found = {drift.child: drift.digest for drift in seen.context.drifts}
     digests = ((child, found.get(child, child.digest)) for child in record.children)
     return replace(
         record,
@@ -111,7 +111,7 @@ def playbook_input(seen: Observation, dependencies: Mapping[str, Any]) -> dict[s
         "superseded": record.superseded,
         "owned": record.owned,
         "external_id": given_id(seen),
-        "external": dict(seen.wishes.external),
+        "external": dict(seen.annotations.external),
         "checksums": {} if record.stale_checksums else seen.status.get("checksums") or {},
         "dependencies": dependencies,
         "reason": record.running.reason.value,

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from statebook.lifecycle.annotations import Wishes, read_wishes
+from statebook.lifecycle.annotations import Annotations, read_annotations
 from statebook.lifecycle.record import Child, Record, UnreadableRecordError, read_record
 from statebook.lifecycle.rules import FieldPath, Rules
 from statebook.lifecycle.tracker import Tracker
 
 
 @dataclass(frozen=True)
-class Absence:
+class MissingDependency:
     """A dependency that cannot be had."""
 
     message: str
@@ -28,12 +28,12 @@ class Drift:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Context:
     """What is known from outside the object."""
 
     revision: str = ""
     dependencies: str = ""
-    absences: tuple[Absence, ...] = ()
+    missing: tuple[MissingDependency, ...] = ()
     drifts: tuple[Drift, ...] = ()
     selected: bool = True
 
@@ -41,10 +41,10 @@ class Surroundings:
 @dataclass(frozen=True)
 class Observation:
     object: Mapping[str, Any]
-    around: Surroundings
+    context: Context
     record: Record
     unreadable: str | None
-    wishes: Wishes
+    annotations: Annotations
     inputs: Tracker
     has_finalizer: bool
 
@@ -63,10 +63,10 @@ class Observation:
 
     @property
     def requested(self) -> bool:
-        return self.wishes.request not in (None, self.record.request)
+        return self.annotations.request not in (None, self.record.request)
 
 
-def observe(rules: Rules, obj: Mapping[str, Any], around: Surroundings) -> Observation:
+def observe(rules: Rules, obj: Mapping[str, Any], context: Context) -> Observation:
     metadata = obj["metadata"]
     record, unreadable = Record(rules.machine.initial), None
     if (stored := (obj.get("status") or {}).get("statebook")) is not None:
@@ -76,11 +76,11 @@ def observe(rules: Rules, obj: Mapping[str, Any], around: Surroundings) -> Obser
             unreadable = str(error)
     return Observation(
         object=obj,
-        around=around,
+        context=context,
         record=record,
         unreadable=unreadable,
-        wishes=read_wishes(rules, metadata.get("annotations") or {}),
-        inputs=Tracker(metadata.get("generation", 0), around.dependencies, around.revision),
+        annotations=read_annotations(rules, metadata.get("annotations") or {}),
+        inputs=Tracker(metadata.get("generation", 0), context.dependencies, context.revision),
         has_finalizer=rules.names.finalizer in (metadata.get("finalizers") or ()),
     )
 

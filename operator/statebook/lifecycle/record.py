@@ -34,7 +34,7 @@ class _Stored:
 
 
 @dataclass(frozen=True)
-class RunNote(_Stored):
+class RunRecord(_Stored):
     id: str
     state: str
     reason: Reason
@@ -107,8 +107,8 @@ class Record(_Stored):
     cause: str | None = None
     """The failure that led to this halted state."""
 
-    running: RunNote | None = None
-    last_run: RunNote | None = None
+    running: RunRecord | None = None
+    last_run: RunRecord | None = None
     next_run: NextRun | None = None
     request: str | None = None
     """The `reconcile-at` value last used up."""

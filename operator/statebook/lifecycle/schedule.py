@@ -34,9 +34,9 @@ def next_run(state: State, seen: Observation, record: Record, now: float) -> Nex
         return planned
     ended = before.finished_at or before.started_at
     options = [planned] if planned else []
-    if seen.around.drifts:
+    if seen.context.drifts:
         options.append(NextRun(ended + _brake(record.drifts), Reason.DRIFT))
-    if (period := seen.wishes.reapply_period) and not record.failures:
+    if (period := seen.annotations.reapply_period) and not record.failures:
         options.append(NextRun(ended + period, Reason.REAPPLY))
     return min(options, key=lambda option: option.at, default=None)
 
@@ -53,9 +53,9 @@ def throttle_note(seen: Observation, record: Record) -> str | None:
         return (
             "Throttled: the spec or a dependency changes during each run. The playbook may do it."
         )
-    if not seen.around.drifts or record.drifts < FREE_RUNS:
+    if not seen.context.drifts or record.drifts < FREE_RUNS:
         return None
-    names = ", ".join(str(drift.child) for drift in seen.around.drifts[:3])
+    names = ", ".join(str(drift.child) for drift in seen.context.drifts[:3])
     return f"Throttled: {names} keeps changing after each run. Something else may be writing it."
 
 

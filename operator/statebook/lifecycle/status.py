@@ -66,7 +66,7 @@ def health_of(seen: Observation) -> str:
 
 
 def warnings_of(seen: Observation, hold: Hold) -> list[str]:
-    found = (hold.note, seen.wishes.bad_period, seen.wishes.bad_deletion_policy)
+    found = (hold.note, seen.annotations.bad_period, seen.annotations.bad_deletion_policy)
     return [warning for warning in found if warning]
 
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import yaml
 
-from statebook.config.documents import read_documents
+from statebook.config.files.documents import read_documents
 from statebook.errors import StatebookError
 from statebook.local.api import ApiError, Object
 from statebook.local.control_plane import ControlPlane

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from statebook.config.crds import completed_crds
+from statebook.config.files.mistakes import shown
 from statebook.config.load import load_project
-from statebook.config.mistakes import shown
 from statebook.config.watch import Project
 from statebook.errors import ConfigError, StatebookError
 from statebook.local.api import ApiError, Object

@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-from statebook.config.mistakes import shown
+from statebook.config.files.mistakes import shown
 
 _NO_MODULE = re.compile(r"couldn't resolve module/action '([^']+)'")
 _NO_ROLE = re.compile(r"the role '([^']+)' was not found", re.IGNORECASE)

@@ -9,15 +9,15 @@ import aiohttp
 
 from statebook.config.crds import completed_crds
 from statebook.config.watch import Project, SdkWatch, Watch
-from statebook.control.preflight import Need, needs_of, permission_problems, schema_problems
+from statebook.control.preflight import Permission, needs_of, permission_problems, schema_problems
 from statebook.errors import ConfigError, StatebookError
-from statebook.kube.client import Api, ApiError
-from statebook.kube.credentials import Credentials
-from statebook.kube.discovery import Served, discover
+from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.credentials import Credentials
+from statebook.kube.client.discovery import Served, discover
 from statebook.kube.resources import CRDS, Object, Ref, Resource
 from statebook.review.crds import crd_of, schema_of
 from statebook.review.findings import Finding
-from statebook.sdk.preflight import sdk_needs
+from statebook.styles.sdk.preflight import sdk_needs
 
 
 async def review_cluster(
@@ -46,7 +46,7 @@ async def _inspect(
     api: Api, project: Project, namespaces: Sequence[str], home: str
 ) -> list[Finding]:
     found: list[Finding] = []
-    needs: list[Need] = []
+    needs: list[Permission] = []
     every: list[Watch | SdkWatch] = [*project.watches, *project.sdk_watches]
     crds = _own_crds(project)
     for watch in every:
@@ -103,7 +103,7 @@ def _fields(schema: Any, prefix: str = "") -> Iterator[str]:
 
 async def _declared_needs(
     api: Api, rules: Sequence[Mapping[str, Any]], namespaces: Sequence[str]
-) -> list[Need]:
+) -> list[Permission]:
     """Rules for named objects are left out: a review without the name would say no."""
     wanted = [
         (group, resource, tuple(rule["verbs"]))
@@ -118,7 +118,7 @@ async def _declared_needs(
         plural, _, subresource = written.partition("/")
         resource = Resource(f"{group}/*" if group else "v1", plural)
         scopes = namespaces if namespaces and str(resource) not in outside else [None]
-        needs += [Need(resource, verbs, scope, subresource) for scope in scopes]
+        needs += [Permission(resource, verbs, scope, subresource) for scope in scopes]
     return needs
 
 

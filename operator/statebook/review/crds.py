@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from statebook.config.documents import read_located
-from statebook.config.mistakes import Mistakes, Place, hint, nearest, quoted
-from statebook.config.paths import entries
+from statebook.config.ansible.layout import entries
+from statebook.config.files.documents import read_located
+from statebook.config.files.mistakes import Mistakes, Place, hint, nearest, quoted
 from statebook.config.status_schema import OPEN, has_field
 from statebook.config.watch import Project, Watch
-from statebook.config.words import format_field_path
+from statebook.config.watches.field_types import format_field_path
 from statebook.kube.resources import Object
 from statebook.review.findings import Finding, at
 from statebook.review.manifests import MANIFEST_SUFFIXES, objects_in

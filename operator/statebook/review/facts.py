@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from jinja2 import nodes
 
-from statebook.config.mistakes import hint, nearest, quoted
+from statebook.config.files.mistakes import hint, nearest, quoted
 from statebook.config.status_schema import has_field
 from statebook.config.watch import Watch
 from statebook.kube.resources import Object

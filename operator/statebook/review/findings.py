@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from statebook.config.mistakes import Place, shown
+from statebook.config.files.mistakes import Place, shown
 from statebook.errors import StatebookError
 
 

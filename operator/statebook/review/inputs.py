@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from statebook.config.mistakes import hint
+from statebook.config.files.mistakes import hint
 from statebook.config.status_schema import has_field
 from statebook.config.watch import Watch
 from statebook.kube.resources import Object

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from statebook.config.mistakes import Place
-from statebook.config.paths import entries, is_folder
-from statebook.config.trees import Document
+from statebook.config.ansible.layout import entries, is_folder
+from statebook.config.files.mistakes import Place
+from statebook.config.files.trees import Document
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import jinja2
 
-from statebook.config.mistakes import quoted
+from statebook.config.files.mistakes import quoted
 from statebook.config.watch import Role
 from statebook.errors import StatebookError
 from statebook.review.advice import with_fix

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from statebook.config.crds import completed_crds
-from statebook.config.documents import read_located
-from statebook.config.mistakes import Mistakes, Place
+from statebook.config.files.documents import read_located
+from statebook.config.files.mistakes import Mistakes, Place
 from statebook.config.watch import Project, SdkWatch, Watch
 from statebook.errors import ConfigError, StatebookError
 from statebook.kube.resources import Object
@@ -18,7 +18,7 @@ from statebook.review.inputs import input_problems
 from statebook.review.manifests import objects_in
 from statebook.review.playbooks import Source, Task, load_playbooks
 from statebook.review.samples import sample_findings
-from statebook.sdk.differences import differences
+from statebook.styles.sdk.differences import differences
 
 
 def review(project: Project) -> list[Finding]:

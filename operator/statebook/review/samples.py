@@ -9,8 +9,8 @@ from typing import Any
 
 import jsonschema
 
-from statebook.config.documents import read_located
-from statebook.config.mistakes import Mistakes, Place, hint, nearest, quoted
+from statebook.config.files.documents import read_located
+from statebook.config.files.mistakes import Mistakes, Place, hint, nearest, quoted
 from statebook.config.status_schema import OPEN
 from statebook.config.watch import Project
 from statebook.errors import ConfigError

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from statebook.config.documents import read_documents, read_located
+from statebook.config.ansible.layout import Layout, entries
+from statebook.config.ansible.sources import find_sources
+from statebook.config.files.documents import read_documents, read_located
+from statebook.config.files.mistakes import Mistakes
 from statebook.config.load import load_project
-from statebook.config.mistakes import Mistakes
-from statebook.config.paths import Layout, entries
-from statebook.config.sources import find_sources
 
 GROUPS = {
     "database": "db.statebook.dev",

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from statebook.config.mistakes import quoted
+from statebook.config.files.mistakes import quoted
 from statebook.errors import ConfigError
 
 _LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"

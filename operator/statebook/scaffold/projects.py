@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
-from statebook.config.scalars import format_documents
-from statebook.config.schema import watches_schema
+from statebook.config.files.scalars import format_documents
+from statebook.config.watches.schema import watches_schema
 from statebook.scaffold.bundled import copy_of, scenario_files
 from statebook.scaffold.names import NewKind
 

@@ -9,7 +9,7 @@ import prometheus_client
 from aiohttp import web
 
 from statebook.errors import StatebookError
-from statebook.kube.client import Api, ApiError
+from statebook.kube.client.api import Api, ApiError
 from statebook.kube.resources import Resource
 from statebook.service.options import Address
 from statebook.webhooks.certificates import Identity

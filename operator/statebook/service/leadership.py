@@ -7,7 +7,7 @@ from typing import Any
 
 from statebook.control import metrics
 from statebook.control.workers import Workers
-from statebook.kube.lease import Lease
+from statebook.kube.client.lease import Lease
 
 log = logging.getLogger(__name__)
 

@@ -16,20 +16,20 @@ from statebook.control.references import References
 from statebook.control.shell import Shell
 from statebook.control.workers import Workers
 from statebook.execution.executors import open_executor
-from statebook.kube.client import Api, ApiError, connect
-from statebook.kube.discovery import Served
-from statebook.kube.events import posting_events
-from statebook.kube.lease import Lease
-from statebook.kube.proxy import serve_proxy
+from statebook.kube.client.api import Api, ApiError, connect
+from statebook.kube.client.discovery import Served
+from statebook.kube.client.events import posting_events
+from statebook.kube.client.lease import Lease
+from statebook.kube.proxy.server import serve_proxy
 from statebook.kube.resources import Ref, Resource
-from statebook.sdk.handover import states_reconciler
-from statebook.sdk.playbook_metrics import serve_playbook_metrics
-from statebook.sdk.reconcile import Reach, SdkReconciler
 from statebook.service.guarded_metrics import serve_guarded_metrics
 from statebook.service.leadership import first_of, serve
 from statebook.service.options import Options
 from statebook.service.probes import Health, serve_probes
 from statebook.service.startup import check_cluster
+from statebook.styles.handover import states_reconciler
+from statebook.styles.sdk.playbook_metrics import serve_playbook_metrics
+from statebook.styles.sdk.reconcile import Scope, SdkReconciler
 from statebook.webhooks.serving import Service, WebhookOptions, serve_webhooks
 
 log = logging.getLogger(__name__)
@@ -86,8 +86,8 @@ async def _start(
     )
     if options.osdk_metric_port:
         await enter(serve_playbook_metrics(options.osdk_metric_port))
-    reach = Reach(options.namespaces, options.shard.has, queue.add)
-    reconcilers = _reconcilers(project, kinds, services, options, reach)
+    scope = Scope(options.namespaces, options.shard.has, queue.add)
+    reconcilers = _reconcilers(project, kinds, services, options, scope)
     workers = Workers(queue, reconcilers, services, options.slots)
 
     def on_event(ref: Ref, urgent: bool) -> None:
@@ -112,14 +112,14 @@ async def _start(
 
 
 def _reconcilers(
-    project: Project, kinds: list[Served], services: Services, options: Options, reach: Reach
+    project: Project, kinds: list[Served], services: Services, options: Options, scope: Scope
 ) -> dict[Resource, Reconciler]:
     served = iter(kinds)
     made = [
-        states_reconciler(w, next(served), services, options.sdk, reach) for w in project.watches
+        states_reconciler(w, next(served), services, options.sdk, scope) for w in project.watches
     ]
     made += [
-        SdkReconciler(w, next(served), services, options.sdk, reach) for w in project.sdk_watches
+        SdkReconciler(w, next(served), services, options.sdk, scope) for w in project.sdk_watches
     ]
     return {reconciler.served.resource: reconciler for reconciler in made}
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from statebook.errors import ConfigError
-from statebook.kube.credentials import in_pod
+from statebook.kube.client.credentials import in_pod
 from statebook.kube.resources import Ref
-from statebook.sdk.settings import Settings
+from statebook.styles.sdk.settings import Settings
 
 Address = tuple[str, int]
 

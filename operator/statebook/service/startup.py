@@ -1,14 +1,14 @@
 """Finds the watched kinds in the cluster, or says in one message all that is in the way."""
 
 from statebook.config.watch import Project, SdkWatch, Watch
-from statebook.control.preflight import Need, needs_of, permission_problems, schema_problems
+from statebook.control.preflight import Permission, needs_of, permission_problems, schema_problems
 from statebook.errors import StatebookError
-from statebook.kube.client import Api, ApiError
-from statebook.kube.discovery import Served, discover
+from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.discovery import Served, discover
 from statebook.kube.resources import LEASES
-from statebook.sdk.preflight import sdk_needs
 from statebook.service.guarded_metrics import ACCESS_REVIEWS, TOKEN_REVIEWS
 from statebook.service.options import Options
+from statebook.styles.sdk.preflight import sdk_needs
 
 
 async def check_cluster(api: Api, project: Project, options: Options) -> list[Served]:
@@ -43,8 +43,10 @@ async def _inspect(api: Api, project: Project, options: Options) -> tuple[list[S
         except StatebookError as error:
             problems.append(str(error))
     if options.metrics_rbac and options.metrics_address:
-        needs += [Need(reviews, ("create",), None) for reviews in (TOKEN_REVIEWS, ACCESS_REVIEWS)]
+        needs += [
+            Permission(reviews, ("create",), None) for reviews in (TOKEN_REVIEWS, ACCESS_REVIEWS)
+        ]
     if options.leader_elect:
         verbs = ("get", "list", "create", "update")
-        needs.append(Need(LEASES, verbs, options.lease_namespace or home))
+        needs.append(Permission(LEASES, verbs, options.lease_namespace or home))
     return found, problems + await permission_problems(api, needs)

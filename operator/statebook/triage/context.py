@@ -7,7 +7,7 @@ from pathlib import Path
 from statebook.config.load import load_project
 from statebook.config.watch import Project
 from statebook.errors import StatebookError
-from statebook.kube.client import Api, ApiError, connect
+from statebook.kube.client.api import Api, ApiError, connect
 
 _FIXES = {
     0: "Check that it is up, and that KUBECONFIG names the right one.",

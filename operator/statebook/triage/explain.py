@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from statebook.config.watch import SdkWatch, Watch
-from statebook.kube.client import Api
+from statebook.kube.client.api import Api
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.annotations import RECONCILE_AT
 from statebook.lifecycle.decide import decide
 from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
 from statebook.lifecycle.durations import format_duration
-from statebook.lifecycle.moves import deadline_of
-from statebook.lifecycle.observation import Observation, Surroundings, observe
+from statebook.lifecycle.observation import Context, Observation, observe
 from statebook.lifecycle.record import Record, format_time
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.schedule import next_run
 from statebook.lifecycle.status import stored_conditions
 from statebook.lifecycle.tracker import Reason
+from statebook.lifecycle.transitions import deadline_of
 from statebook.triage.surroundings import LiveChild, read_children, read_surroundings
 from statebook.triage.targets import Kind
 
@@ -38,15 +38,13 @@ _IF_IT_STAYS = "If that does not happen, the operator is busy, stopped, or not w
 
 async def explain(api: Api, kind: Kind, obj: Object, now: float) -> str:
     watch = kind.watch
-    seen = observe(
-        watch.rules if isinstance(watch, Watch) else Rules(frozenset()), obj, Surroundings()
-    )
+    seen = observe(watch.rules if isinstance(watch, Watch) else Rules(frozenset()), obj, Context())
     if seen.unreadable:
         sections: list[Section] = [("State", [seen.unreadable]), *_conditions(seen)]
     elif isinstance(watch, Watch):
         children = await read_children(api, seen.record)
-        around, dependencies = await read_surroundings(api, watch, obj, seen.record, children)
-        seen = observe(watch.rules, obj, around)
+        context, dependencies = await read_surroundings(api, watch, obj, seen.record, children)
+        seen = observe(watch.rules, obj, context)
         sections = [*_past(seen, now), ("Next run", list(_decided(watch, seen, now)))]
         sections += [("Dependencies", dependencies), *_made(seen.record, children, now)]
     elif "statebook" in seen.status and watch is None:
@@ -119,7 +117,7 @@ def _held(rules: Rules, seen: Observation, hold: Hold, now: float) -> Iterator[s
         told = stored_conditions(seen.status).get("Stalled", {}).get("message") == hold.stalled
         yield "none until a person acts" + (": see Stalled" if told else f": {hold.stalled}")
         return
-    if hold.waiting or seen.wishes.skip:
+    if hold.waiting or seen.annotations.skip:
         yield f"held back: {hold.waiting or hold.note}"
     elif record.state != seen.record.state:
         yield from (f"a move to {record.state} is due now", _IF_IT_STAYS)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from statebook.config.watch import SdkWatch, Watch
 from statebook.errors import StatebookError
-from statebook.kube.client import Api, ApiError
+from statebook.kube.client.api import Api, ApiError
 from statebook.kube.resources import Object, Ref
-from statebook.lifecycle.observation import Surroundings, observe
+from statebook.lifecycle.observation import Context, observe
 from statebook.lifecycle.rules import Names, Rules
 from statebook.triage.surroundings import LiveChild, read_children
 from statebook.triage.targets import Kind
@@ -35,7 +35,7 @@ async def plan_release(api: Api, kind: Kind, obj: Object) -> Plan:
     metadata, known = obj["metadata"], our_finalizers(kind.watch)
     ours = tuple(name for name in _finalizers(obj) if name in known)
     others = [name for name in _finalizers(obj) if name not in known]
-    seen = observe(Rules(frozenset()), obj, Surroundings())
+    seen = observe(Rules(frozenset()), obj, Context())
     upstream = "whatever its playbooks made outside the cluster"
     if seen.record.external_id:
         upstream = f"the upstream with the external id {seen.record.external_id}"

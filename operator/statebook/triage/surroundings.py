@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from statebook.config.watch import Watch
-from statebook.control.dependencies import locate, read_dependencies
-from statebook.kube.client import Api, ApiError
-from statebook.kube.ledger import content_digest, ref_of
+from statebook.kube.children import content_digest, ref_of
+from statebook.kube.client.api import Api, ApiError
 from statebook.kube.resources import Object, Ref
 from statebook.kube.selectors import parse_selector
-from statebook.lifecycle.observation import Absence, Drift, Surroundings
+from statebook.lifecycle.observation import Context, Drift, MissingDependency
 from statebook.lifecycle.record import Child, Record
+from statebook.styles.states.dependencies import locate, read_dependencies
 
 Standing = Literal["as the last run left it", "changed since the last run", "gone", "not readable"]
 
@@ -46,7 +46,7 @@ async def read_children(api: Api, record: Record) -> list[LiveChild]:
 
 async def read_surroundings(
     api: Api, watch: Watch, obj: Object, record: Record, children: list[LiveChild]
-) -> tuple[Surroundings, list[str]]:
+) -> tuple[Context, list[str]]:
     """With a line on each dependency, which never holds a value.
 
     The revision is the recorded one, as the files at hand need not be those that are deployed.
@@ -55,13 +55,13 @@ async def read_surroundings(
     located = locate(
         watch.dependencies, obj, metadata.get("namespace") or api.credentials.namespace
     )
-    digest, absences = (run.inputs.dependencies if run else ""), tuple[Absence, ...]()
+    digest, missing = (run.inputs.dependencies if run else ""), tuple[MissingDependency, ...]()
     present: Mapping[str, object] | None = None
     # A cluster-scoped kind's dependencies are in the operator's namespace, which is not known.
     if "namespace" in metadata:
         try:
             found = await read_dependencies(api, watch.dependencies, located)
-            digest, absences, present = found.digest, found.absences, found.values
+            digest, missing, present = found.digest, found.missing, found.values
         except ApiError as error:
             if error.status != 403:
                 raise
@@ -82,4 +82,4 @@ async def read_surroundings(
     )
     selected = parse_selector(watch.selector)(metadata.get("labels") or {})
     revision = run.inputs.revision if run else watch.revision
-    return Surroundings(revision, digest, absences, drifts, selected), lines
+    return Context(revision, digest, missing, drifts, selected), lines

@@ -3,10 +3,10 @@
 import asyncio
 from dataclasses import dataclass, replace
 
-from statebook.config.mistakes import hint, nearest, quoted
+from statebook.config.files.mistakes import hint, nearest, quoted
 from statebook.config.watch import Project, SdkWatch, Watch
 from statebook.errors import ConfigError, StatebookError
-from statebook.kube.client import Api, ApiError
+from statebook.kube.client.api import Api, ApiError
 from statebook.kube.resources import CRDS, Object, Ref, Resource
 
 

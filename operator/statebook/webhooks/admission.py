@@ -11,9 +11,9 @@ from aiohttp import web
 from pydantic import Field
 
 from statebook.config.watch import Watch
-from statebook.config.words import format_field_path
+from statebook.config.watches.field_types import format_field_path
 from statebook.errors import StatebookError
-from statebook.kube.client import Api
+from statebook.kube.client.api import Api
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.observation import value_at
 from statebook.lifecycle.rules import FieldPath

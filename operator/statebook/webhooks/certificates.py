@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from statebook.errors import ConfigError
-from statebook.kube.client import Api, ApiError
+from statebook.kube.client.api import Api, ApiError
 from statebook.kube.resources import SECRETS, Ref
 from statebook.webhooks.keyring import Keyring, Pair
 from statebook.webhooks.options import WebhookOptions

@@ -10,11 +10,11 @@ from typing import Any, Literal
 from aiohttp import web
 from pydantic import Field
 
-from statebook.config.conversions import route
-from statebook.config.documents import read_text
-from statebook.config.mistakes import shown
+from statebook.config.files.documents import read_text
+from statebook.config.files.mistakes import shown
+from statebook.config.files.templates import Template, TemplateError
 from statebook.config.status_schema import STATUS_FIELDS, has_field
-from statebook.config.templates import Template, TemplateError
+from statebook.config.watches.conversions import route
 from statebook.errors import ConfigError
 from statebook.kube.resources import Object
 from statebook.lifecycle.observation import value_at

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from statebook.config.conversions import route
 from statebook.config.status_schema import has_field
 from statebook.config.watch import Watch
-from statebook.config.words import format_field_path
+from statebook.config.watches.conversions import route
+from statebook.config.watches.field_types import format_field_path
 from statebook.errors import ConfigError
 from statebook.kube.resources import CRDS, Object, Ref, Resource
 from statebook.lifecycle.rules import FieldPath

@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 
 from statebook.config.watch import Project
-from statebook.kube.client import Api, ApiError
+from statebook.kube.client.api import Api, ApiError
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.observation import value_at
 from statebook.webhooks.kinds import Kind

@@ -10,8 +10,8 @@ from aiohttp import web
 
 from statebook.config.watch import Project
 from statebook.errors import ConfigError, StatebookError
-from statebook.kube.client import Api, ApiError
-from statebook.kube.discovery import discover
+from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.discovery import discover
 from statebook.kube.resources import CRDS, Ref
 from statebook.webhooks import admission, conversion
 from statebook.webhooks.certificates import Certificates, MountedCertificates, SharedCertificates

@@ -1,0 +1,1 @@
+"""Finds the files that Ansible will read for a project, without running Ansible."""

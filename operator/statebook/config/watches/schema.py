@@ -1,0 +1,278 @@
+"""The shape of watches.yaml. The docstrings here are what editors show."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, TypeAdapter, model_validator
+from pydantic.alias_generators import to_camel
+
+from statebook.config.watches import field_types
+from statebook.config.watches.field_types import Duration, OneOrMore, Text
+
+TEXT, MAPPING = "<text>", "<mapping>"
+_TEXT_OR_MAPPING = Discriminator(
+    lambda value: TEXT if isinstance(value, str) else MAPPING if isinstance(value, dict) else None,
+    custom_error_type="path_or_mapping",
+    custom_error_message="it must be a path or a mapping",
+)
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        alias_generator=to_camel,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_unset(cls, value: Any) -> Any:
+        """A key whose lines were all commented out reads as null."""
+        if not isinstance(value, dict):
+            return value
+        known = {field.alias for field in cls.model_fields.values()}
+        return {key: item for key, item in value.items() if item is not None or key not in known}
+
+
+class PlaybookShape(Shape):
+    """What runs in one state: a playbook or a role."""
+
+    playbook: Text | None = None
+    """A playbook's path, relative to this file."""
+    role: Text | None = None
+    """A role's name, its path, or its name in a collection."""
+    tasks_from: Text | None = None
+    """The role's task file to run instead of main."""
+    timeout: Duration | None = None
+    """The longest that one run in this state may take."""
+
+
+class DependencyShape(Shape):
+    """A Secret or ConfigMap in the object's namespace, which playbooks can read."""
+
+    kind: Literal["Secret", "ConfigMap"]
+    """Secret or ConfigMap."""
+    name: field_types.ObjectName | None = None
+    """Its name, if that is the same for every object."""
+    name_from: field_types.FieldName | None = None
+    """The object's field that holds its name, such as spec.passwordSecretRef.name."""
+    optional: bool = False
+    """Whether the nameFrom field may be unset."""
+    needed_for_deletion: bool = True
+    """Whether deletion waits while it is absent."""
+
+
+class ExpressionShape(Shape):
+    """One requirement on a label."""
+
+    key: field_types.LabelKey
+    """The label."""
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    """How the label is compared."""
+    values: list[field_types.LabelValue] = []
+    """For In and NotIn."""
+
+
+class SelectorShape(Shape):
+    """A Kubernetes label selector."""
+
+    match_labels: dict[field_types.LabelKey, field_types.LabelValue] = {}
+    """Labels that must have these values."""
+    match_expressions: list[ExpressionShape] = []
+    """Requirements that must all hold."""
+
+
+class NamesShape(Shape):
+    """For objects that already carry another operator's names."""
+
+    finalizer: field_types.Finalizer | None = None
+    """Instead of statebook.dev/finalizer."""
+    field_owner: field_types.FieldOwner | None = None
+    """Instead of statebook, as the field manager of server-side apply."""
+    external_prefix: field_types.KeyPrefix | None = None
+    """Instead of statebook.dev/external-."""
+    policy_annotation: field_types.LabelKey | None = None
+    """Instead of statebook.dev/reconciliation-policy."""
+    reapply_annotation: field_types.LabelKey | None = None
+    """Instead of statebook.dev/reapply-period."""
+
+
+class StateShape(Shape):
+    """One state of a declared machine."""
+
+    next: Annotated[list[Text], OneOrMore] = []
+    """Where its playbook may send the object. An unsettled state defaults to the first."""
+    settled: bool = False
+    """The object is Ready here, and stays unless the playbook says otherwise."""
+    halted: bool = False
+    """The object is Stalled here until it is edited or a run is requested."""
+    deadline: Duration | None = None
+    """The longest that an object may stay here before it goes to onError."""
+    on_error: Text | None = None
+    """Where the object goes when a run fails, instead of being retried."""
+
+
+class MachineShape(Shape):
+    """A state machine that replaces the built-in lifecycle. The deletion states are added."""
+
+    initial: Text
+    """The state of a new object."""
+    states: dict[str, StateShape]
+    """The states, by name."""
+
+
+class GuardShape(Shape):
+    """Fields that the admission webhook keeps from changing."""
+
+    fields: Annotated[list[field_types.FieldName], Field(min_length=1), OneOrMore]
+    """Such as spec.replicas."""
+    locked_in: Annotated[list[Text], OneOrMore] = []
+    """The states in which they cannot change."""
+    immutable: bool = False
+    """They can never change."""
+
+
+class ConversionShape(Shape):
+    """How an object of one version is written in another."""
+
+    from_version: field_types.Version = Field(alias="from")
+    """The version that the template reads."""
+    to_version: field_types.Version = Field(alias="to")
+    """The version that the template writes."""
+    template: Text
+    """A Jinja2 template's path, relative to this file."""
+
+
+class PermissionShape(Shape):
+    """An RBAC rule, as in a Role."""
+
+    api_groups: Annotated[list[str], Field(min_length=1)]
+    """API groups; "" is the core group."""
+    resources: Annotated[list[Text], Field(min_length=1)]
+    """Plural names, such as deployments or deployments/scale."""
+    verbs: Annotated[list[Text], Field(min_length=1)]
+    """Such as get, list, watch, create, patch, update and delete."""
+    resource_names: list[Text] = []
+    """Only objects with these names."""
+
+
+_Source = Annotated[
+    Annotated[Text, Tag(TEXT)] | Annotated[PlaybookShape, Tag(MAPPING)], _TEXT_OR_MAPPING
+]
+_Sources = Annotated[
+    Annotated[Text, Tag(TEXT)] | Annotated[dict[str, _Source], Tag(MAPPING)], _TEXT_OR_MAPPING
+]
+
+
+class EntryShape(Shape):
+    """What every entry has, whatever runs for it."""
+
+    group: field_types.Group
+    """The kind's API group, such as db.example.com."""
+    version: field_types.Version
+    """The version in which playbooks see the objects."""
+    kind: field_types.Kind
+    """The kind to watch, such as Database."""
+    vars: dict[str, Any] = {}
+    """Variables for every playbook. Names that start with statebook are reserved."""
+    selector: SelectorShape | None = None
+    """Only objects with these labels are handled."""
+    watch_dependent_resources: bool = True
+    """Whether a change to a child runs the playbook again."""
+    permissions: list[PermissionShape] = []
+    """RBAC rules that the playbooks need."""
+
+
+class FinalizerShape(Shape):
+    """What runs before an object is deleted. By default, the entry's own playbook or role."""
+
+    name: field_types.AnyFinalizer
+    """Such as example.com/finalizer."""
+    playbook: Text | None = None
+    """A playbook's path, relative to this file."""
+    role: Text | None = None
+    """A role's name, its path, or its name in a collection."""
+    vars: dict[str, Any] = {}
+    """Variables for that run. They win over the entry's."""
+
+
+class KindShape(Shape):
+    """A kind, in one version."""
+
+    group: field_types.Group = ""
+    """Empty for the core group."""
+    version: field_types.Version
+    """Such as v1."""
+    kind: field_types.Kind
+    """Such as ConfigMap."""
+
+
+class SdkKeysShape(Shape):
+    """The keys that only an entry in Operator SDK's style has."""
+
+    playbook: Text | None = None
+    """A playbook's path, relative to this file."""
+    role: Text | None = None
+    """A role's name, its path, or its name in a collection."""
+    finalizer: FinalizerShape | None = None
+    """What runs before an object is deleted."""
+    reconcile_period: field_types.Period | None = None
+    """The pause between runs while nothing changes. By default, --reconcile-period."""
+    manage_status: bool = True
+    """Whether the conditions Running, Successful and Failure are written."""
+    watch_cluster_scoped_resources: bool = False
+    """Whether a change to a namespaced object's cluster-scoped child starts a run."""
+    watch_annotations_changes: bool = False
+    """Whether a change to the object's annotations starts a run."""
+    snake_case_parameters: bool = True
+    """Whether the spec's keys are converted to snake case."""
+    mark_unsafe: bool = True
+    """false lets Jinja in an object be evaluated, with all of the operator's rights."""
+    blacklist: list[KindShape] = []
+    """Kinds of children whose changes start no run."""
+    max_runner_artifacts: int = 0
+    """Has no effect: a run leaves no files."""
+    timeout: Duration = 7200.0
+    """The longest that one run may take."""
+
+
+class SdkShape(SdkKeysShape, EntryShape):
+    """A kind with one playbook or role, run as Operator SDK's ansible-operator would."""
+
+    group: field_types.Group = ""
+    """The kind's API group; empty for the core group."""
+
+
+class WatchShape(EntryShape):
+    """A kind whose objects are driven by one playbook per state."""
+
+    states: _Sources
+    """The playbook of each state, or a folder with initial.yml, created.yml and so on."""
+    dependencies: dict[str, DependencyShape] = {}
+    """Secrets and ConfigMaps, each by the name it has under statebook.dependencies."""
+    timeout: Duration = 600.0
+    """The longest that one run may take."""
+    poll_interval: Duration = 5.0
+    """The pause between runs while an object stays in an unsettled state."""
+    reapply_period: field_types.Period | None = None
+    """How often a settled object's playbook runs although nothing changed. By default, never."""
+    names: NamesShape | None = None
+    """Other names for the finalizer, the field owner and the annotations."""
+    machine: MachineShape | None = None
+    """States of your own, instead of the built-in lifecycle."""
+    guards: list[GuardShape] = []
+    """Fields that cannot change in some states, or ever."""
+    conversions: list[ConversionShape] | None = None
+    """Templates between the CRD's versions. An empty list only registers the webhook."""
+    formerly: SdkKeysShape | None = None
+    """The Operator SDK keys that this entry had before `states`, so that its objects carry over."""
+
+
+def watches_schema() -> dict[str, Any]:
+    """A JSON Schema of watches.yaml, for editors."""
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "Statebook watches.yaml",
+        **TypeAdapter(list[WatchShape | SdkShape]).json_schema(),
+    }

@@ -1,0 +1,120 @@
+"""Turns `states` into the playbook of each state, and finds those missing or of no use."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from statebook.config.ansible.layout import Layout, entries, is_file, is_folder, joined
+from statebook.config.files.mistakes import Place, fold, nearest, quoted
+from statebook.config.watch import Playbook, Role
+from statebook.config.watches.machines import find_state, reachable
+from statebook.config.watches.schema import PlaybookShape, WatchShape
+from statebook.lifecycle import machine as states
+from statebook.lifecycle.machine import LIFECYCLE, Machine
+
+_NEEDS = {
+    states.DELETING: (states.DELETION_REQUESTED,),
+}
+_NEEDS_IN_LIFECYCLE = {
+    states.UPDATING: (states.CREATED, states.IMPORTED),
+    states.UPDATED: (states.CREATED, states.IMPORTED),
+    states.IMPORTED: (states.IMPORT_REQUESTED,),
+}
+
+
+@dataclass(frozen=True)
+class Written:
+    """A state's playbook, and where the file names it."""
+
+    playbook: Playbook
+    place: Place
+
+
+def written_playbooks(
+    shape: WatchShape, machine: Machine, layout: Layout, place: Place
+) -> dict[str, Written]:
+    found: dict[str, Written] = {}
+    for state, written in _listed(shape, machine, layout, place):
+        if found.setdefault(state, written) is not written:
+            written.place.report(f"{state} has two playbooks; keep one")
+    return found
+
+
+def with_fallbacks(written: Mapping[str, Written], machine: Machine) -> dict[str, Playbook]:
+    playbooks = {state: each.playbook for state, each in written.items()}
+    if machine is LIFECYCLE and states.CREATED in playbooks:
+        for state in (states.UPDATED, states.IMPORTED):
+            playbooks.setdefault(state, playbooks[states.CREATED])
+    return playbooks
+
+
+def check_coverage(written: Mapping[str, Written], machine: Machine, place: Place) -> None:
+    """Every state that needs a playbook has one, and every playbook can run."""
+    declared = machine is not LIFECYCLE
+    own = [state for state in machine.states.values() if state not in states.DELETION_STATES]
+    working = [state.name for state in own if declared and not (state.settled or state.halted)]
+    missing = [name for name in dict.fromkeys([machine.initial, *working]) if name not in written]
+    for name in missing:
+        if name in machine.states:
+            place.report(f"state {name} needs a playbook under `states`")
+    if states.DELETED in written:
+        written[states.DELETED].place.report(
+            "nothing runs in Deleted, as the object is gone; clean up in DeletionRequested"
+        )
+    for name, needs in (_NEEDS if declared else _NEEDS | _NEEDS_IN_LIFECYCLE).items():
+        if name in written and not written.keys() & needs:
+            written[name].place.report(
+                f"the playbook of {name} can never run without one for {needs[0]}; add that one"
+            )
+    if declared and not missing:
+        cut_off = reachable(machine, machine.states) - reachable(machine, written)
+        for name in sorted(cut_off & written.keys()):
+            written[name].place.report(
+                f"the playbook of {name} can never run: no state that leads to it has a playbook"
+            )
+
+
+def check_folder(folder: Path, used: Collection[Path], machine: Machine, place: Place) -> None:
+    """A misspelt deletion_requested.yml would otherwise leave every upstream behind, silently."""
+    for path in _yaml_files(folder):
+        if path not in used and (state := nearest(path.stem, machine.states, cutoff=0.75)):
+            name = "".join(f"_{c}" if c.isupper() else c for c in state).lstrip("_").lower()
+            if fold(path.stem) != fold(state):
+                place.report(
+                    f"{quoted(path.name)} is named after no state and nothing includes it; "
+                    f'did you mean "{name}{path.suffix}"?'
+                )
+
+
+def _listed(
+    shape: WatchShape, machine: Machine, layout: Layout, place: Place
+) -> Iterator[tuple[str, Written]]:
+    if isinstance(shape.states, str):
+        if not is_folder(folder := joined(layout.root, shape.states)):
+            fix = "; write `Initial: PATH` under it" if is_file(folder) else layout.near(folder)
+            place.report(f"states: {quoted(shape.states)} is not a folder{fix}")
+        by_fold = {fold(name): name for name in machine.states}
+        for path in _yaml_files(folder):
+            if state := by_fold.get(fold(path.stem)):
+                yield state, Written(Playbook(path, shape.timeout), place)
+        return
+    for word, value in shape.states.items():
+        state = find_state(word, machine.states, shape.kind, place / word)
+        one = PlaybookShape(playbook=value) if isinstance(value, str) else value
+        playbook = Playbook(_source(one, layout, place / word), one.timeout or shape.timeout)
+        if state:
+            yield state, Written(playbook, place / word)
+
+
+def _source(shape: PlaybookShape, layout: Layout, place: Place) -> Path | Role:
+    if bool(shape.playbook) == bool(shape.role):
+        place.report(f"{place.steps[-1]} needs either `playbook` or `role`, and not both")
+    elif shape.tasks_from and not shape.role:
+        (place / "tasksFrom").report("`tasksFrom` goes with `role`, not with `playbook`")
+    if shape.role:
+        return layout.role(shape.role, shape.tasks_from, place)
+    return layout.file(shape.playbook, "playbook", place / "playbook") if shape.playbook else Path()
+
+
+def _yaml_files(folder: Path) -> list[Path]:
+    return [p for p in entries(folder) if p.suffix.lower() in (".yml", ".yaml") and is_file(p)]

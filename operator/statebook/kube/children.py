@@ -1,0 +1,57 @@
+"""An object's children as one run leaves them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from statebook.kube.resources import Ref, Resource
+from statebook.lifecycle.record import Child
+from statebook.lifecycle.tracker import digest
+
+MOST_CHILDREN = 2000
+"""More would bring the owner near the size that the API server can store."""
+
+_NOT_CONTENT = ("apiVersion", "kind", "metadata", "status")
+
+
+def content_digest(obj: Mapping[str, Any]) -> str:
+    """Covers the labels, and all outside metadata and status."""
+    content = {key: value for key, value in obj.items() if key not in _NOT_CONTENT}
+    return digest([obj["metadata"].get("labels") or {}, content], key=obj["metadata"]["uid"])
+
+
+def ref_of(child: Child) -> Ref:
+    return Ref(Resource(child.api_version, child.resource), child.namespace, child.name)
+
+
+def _key(ref: Ref) -> tuple[str, str, str, str]:
+    """The same under every version of its API."""
+    return ref.resource.group, ref.resource.plural, ref.namespace or "", ref.name
+
+
+class ChildSet:
+    def __init__(self, children: Iterable[Child] = ()) -> None:
+        self._children = {_key(ref_of(child)): child for child in children}
+        self.overflowed = False
+
+    @property
+    def children(self) -> tuple[Child, ...]:
+        return tuple(child for _, child in sorted(self._children.items()))
+
+    def __contains__(self, ref: Ref) -> bool:
+        return _key(ref) in self._children
+
+    def add(self, ref: Ref, obj: Mapping[str, Any]) -> None:
+        if ref not in self and len(self._children) >= MOST_CHILDREN:
+            self.overflowed = True
+            return
+        self._children[_key(ref)] = Child(
+            api_version=ref.resource.api_version,
+            kind=obj["kind"],
+            resource=ref.resource.plural,
+            namespace=ref.namespace,
+            name=ref.name,
+            digest=content_digest(obj),
+        )
+
+    def remove(self, ref: Ref) -> None:
+        self._children.pop(_key(ref), None)

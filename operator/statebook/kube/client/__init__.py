@@ -1,0 +1,1 @@
+"""The operator's own requests to the API server."""

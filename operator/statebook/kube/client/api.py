@@ -1,0 +1,140 @@
+"""A small asynchronous client that speaks plain dicts. It never retries: callers know when to."""
+
+import json
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from statebook.errors import StatebookError
+from statebook.kube.client.credentials import Credentials
+from statebook.kube.resources import Object, Ref, Resource
+
+JSON = "application/json"
+APPLY = "application/apply-patch+yaml"
+MERGE = "application/merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
+
+_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=10)
+NETWORK_ERRORS = (aiohttp.ClientError, OSError)
+
+
+class ApiError(StatebookError):
+    """A refusal, or with status 0 no answer at all."""
+
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+    @property
+    def invalid(self) -> bool:
+        """The body is at fault, so sending it again cannot help."""
+        # The server answers 500 to an apply that does not fit the schema or the store.
+        causes = ("failed to create typed patch object", "too large", "larger than max")
+        return self.status in (400, 413, 422) or any(cause in str(self) for cause in causes)
+
+
+class Api:
+    def __init__(self, credentials: Credentials, session: aiohttp.ClientSession) -> None:
+        self.credentials = credentials
+        self.session = session
+
+    def url(self, path: str) -> URL:
+        return URL(self.credentials.server + path, encoded=True)
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        content_type: str = JSON,
+        params: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Object:
+        sent = CIMultiDict(headers or {})
+        sent.setdefault("Accept", JSON)
+        sent["Content-Type"] = content_type
+        try:
+            async with self.session.request(
+                method,
+                self.url(path),
+                data=None if body is None else encode(body),
+                params=params,
+                headers=sent,
+                timeout=_TIMEOUT,
+            ) as response:
+                await raise_for_status(response)
+                answer: Object = json.loads(await response.read())
+                return answer
+        except (*NETWORK_ERRORS, json.JSONDecodeError) as error:
+            raise self.unreachable(error) from error
+
+    def unreachable(self, error: Exception) -> ApiError:
+        cause = str(error) or "no answer in time"
+        return ApiError(0, f"cannot reach the cluster at {self.credentials.server}: {cause}")
+
+    async def get(self, ref: Ref, headers: Mapping[str, str] | None = None) -> Object | None:
+        """The object as the store has it now, or None if there is none."""
+        try:
+            return await self.request("GET", ref.path, headers=headers)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def create(self, resource: Resource, obj: Object) -> Object:
+        return await self.request("POST", resource.path(obj["metadata"].get("namespace")), obj)
+
+    async def replace(self, ref: Ref, obj: Object) -> Object:
+        return await self.request("PUT", ref.path, obj)
+
+    async def apply(self, ref: Ref, obj: Object, owner: str, subresource: str = "") -> Object:
+        """A forced server-side apply as field owner `owner`."""
+        path = f"{ref.path}/{subresource}" if subresource else ref.path
+        params = {"fieldManager": owner, "force": "true"}
+        return await self.request("PATCH", path, obj, content_type=APPLY, params=params)
+
+    async def merge(self, ref: Ref, patch: Object, subresource: str = "") -> Object:
+        path = f"{ref.path}/{subresource}" if subresource else ref.path
+        return await self.request("PATCH", path, patch, content_type=MERGE)
+
+
+def encode(body: object) -> bytes:
+    # An apply is parsed as YAML, which cannot read JSON's escaped surrogate pairs, and reads
+    # some characters as line breaks or refuses them unless they are escaped.
+    text = json.dumps(body, separators=(",", ":"), ensure_ascii=False)
+    return (text if text.isascii() and "\x7f" not in text else text.translate(_ESCAPES)).encode(
+        errors="replace"
+    )
+
+
+_ESCAPES = {
+    code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF)
+}
+
+
+async def raise_for_status(response: aiohttp.ClientResponse) -> None:
+    if response.status < 300:
+        return
+    text = await response.text(errors="replace")
+    try:
+        status: Any = json.loads(text)
+        message = str(status["message"])
+    except (ValueError, KeyError, TypeError):
+        message = f"{response.status} {text.strip()[:300] or response.reason}"
+    wait = response.headers.get("Retry-After", "")
+    raise ApiError(response.status, message, min(float(wait), 60) if wait.isdecimal() else 0)
+
+
+@asynccontextmanager
+async def connect(kubeconfig: str | Path | None = None) -> AsyncIterator[Api]:
+    """By default the cluster of KUBECONFIG, of the pod, or of ~/.kube/config."""
+    credentials = Credentials(kubeconfig)
+    async with credentials.session() as session:
+        yield Api(credentials, session)

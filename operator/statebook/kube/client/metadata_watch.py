@@ -1,0 +1,49 @@
+"""Streams which objects of a collection change, without listing it and without their content."""
+
+import json
+from collections.abc import AsyncIterator
+
+import aiohttp
+
+from statebook.kube.client.api import NETWORK_ERRORS, Api, ApiError, raise_for_status
+from statebook.kube.resources import Object
+
+WATCH_SECONDS = 30
+"""The server ends each watch after this long, so one that hangs is noticed."""
+WATCH_PATIENCE = WATCH_SECONDS + 10
+
+_METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
+
+
+async def present_version(api: Api, path: str) -> str:
+    """A watch from here sees all that a read made afterwards does not."""
+    headers = {"Accept": _METADATA.format("List")}
+    listing = await api.request("GET", path, params={"limit": "1"}, headers=headers)
+    return str(listing["metadata"]["resourceVersion"])
+
+
+async def watch_metadata(api: Api, path: str, since: str) -> AsyncIterator[tuple[str, Object]]:
+    """Yields each event's type and metadata. An ApiError with status 410 means events were lost."""
+    params = {
+        "watch": "true",
+        "allowWatchBookmarks": "true",
+        "resourceVersion": since,
+        "timeoutSeconds": str(WATCH_SECONDS),
+    }
+    try:
+        async with api.session.get(
+            api.url(path),
+            params=params,
+            headers={"Accept": _METADATA.format("")},
+            timeout=aiohttp.ClientTimeout(total=WATCH_PATIENCE, sock_connect=10),
+        ) as response:
+            await raise_for_status(response)
+            rest = b""
+            async for chunk in response.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                for event in map(json.loads, filter(None, lines)):
+                    if event["type"] == "ERROR":
+                        raise ApiError(event["object"]["code"], event["object"]["message"])
+                    yield event["type"], event["object"]["metadata"]
+    except (*NETWORK_ERRORS, json.JSONDecodeError) as error:
+        raise api.unreachable(error) from error

@@ -1,0 +1,1 @@
+"""The loopback proxy through which playbooks reach the API server."""

@@ -1,0 +1,132 @@
+"""The loopback proxy through which playbooks reach the cluster.
+
+Each run gets a token of its own and never the operator's credentials. When the run ends its
+streams are cut, its writes under way are waited for, and its token is refused from then on.
+"""
+
+import asyncio
+import base64
+import secrets
+from collections.abc import AsyncIterator, Collection, Coroutine
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from aiohttp import web
+
+from statebook.kube.children import ChildSet
+from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.ownership import Owner
+from statebook.kube.proxy.calls import Call
+from statebook.kube.proxy.owner_injection import CREATING, OwnerInjection
+from statebook.kube.proxy.relay import Relay, passed_on
+from statebook.kube.resources import Object
+
+T = TypeVar("T")
+
+_LARGEST_BODY = 64 * 1024 * 1024
+_WRITES_PATIENCE = 3.0
+
+
+@dataclass(frozen=True)
+class Access:
+    token: str
+    kubeconfig: Object
+
+
+@dataclass
+class _Admitted:
+    injection: OwnerInjection
+    writes: set[asyncio.Task[Any]] = field(default_factory=set)
+    streams: set[asyncio.Task[Any]] = field(default_factory=set)
+
+
+class Proxy:
+    def __init__(self, api: Api) -> None:
+        self._api, self._relay = api, Relay(api)
+        self._runs: dict[str, _Admitted] = {}
+        self.port = 0
+
+    @asynccontextmanager
+    async def admit(
+        self, owner: Owner, children: ChildSet, marking: Collection[str] = CREATING
+    ) -> AsyncIterator[Access]:
+        token = secrets.token_hex(20)
+        injection = OwnerInjection(self._api, self._relay.send, owner, children, marking)
+        run = self._runs[token] = _Admitted(injection)
+        try:
+            yield Access(token, self._kubeconfig(token, owner))
+        finally:
+            del self._runs[token]
+            try:
+                if run.writes:
+                    await asyncio.wait(run.writes, timeout=_WRITES_PATIENCE)
+            finally:
+                for task in run.writes | run.streams:
+                    task.cancel()
+
+    def _kubeconfig(self, token: str, owner: Owner) -> Object:
+        # kubectl and helm send no token over plain HTTP, but they do send a URL's password.
+        cluster = {"server": f"http://run:{token}@127.0.0.1:{self.port}"}
+        context = {"cluster": "run", "user": "run", "namespace": owner.ref.namespace or "default"}
+        return {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "run",
+            "clusters": [{"name": "run", "cluster": cluster}],
+            "users": [{"name": "run", "user": {"token": token}}],
+            "contexts": [{"name": "run", "context": context}],
+        }
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        token = _token(request.headers.get("Authorization", ""))
+        body = await request.read() if token in self._runs else b""
+        run = self._runs.get(token)  # it may have ended while the body came in
+        if run is None:
+            return _refusal(401, "Unauthorized", "this is not the token of a run in progress")
+        url = request.rel_url
+        call = Call(request.method, url.raw_path, url.query, passed_on(request.headers), body)
+        target = call.target
+        try:
+            if not (target and run.injection.concerns(call, target)):
+                return await _start(run.streams, self._relay.stream(call, request))
+            # Shielded: what a killed run has just created must still be recorded.
+            answer = await asyncio.shield(_start(run.writes, run.injection.handle(call, target)))
+        except ApiError as error:
+            return _refusal(error.status or 502, "", str(error))
+        return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
+
+
+def _start(tasks: set[asyncio.Task[Any]], work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    task = asyncio.create_task(work)
+    tasks.add(task)
+    task.add_done_callback(tasks.discard)
+    return task
+
+
+def _token(authorization: str) -> str:
+    scheme, _, value = authorization.partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(value).decode().partition(":")[2]
+    return value
+
+
+def _refusal(code: int, reason: str, message: str) -> web.Response:
+    status = {"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code}
+    return web.json_response({**status, "reason": reason, "message": message}, status=code)
+
+
+@asynccontextmanager
+async def serve_proxy(api: Api) -> AsyncIterator[Proxy]:
+    proxy = Proxy(api)
+    app = web.Application(client_max_size=_LARGEST_BODY)
+    app.router.add_route("*", "/{path:.*}", proxy.handle)
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        proxy.port = runner.addresses[0][1]
+        yield proxy
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,40 @@
+"""The Events that a write of status calls for: one per transition and per new problem."""
+
+from dataclasses import dataclass
+
+from statebook.lifecycle.decisions import Hold
+from statebook.lifecycle.observation import Observation
+from statebook.lifecycle.status import stored_conditions, warnings_of
+
+
+@dataclass(frozen=True)
+class Event:
+    reason: str
+    message: str
+    warning: bool = True
+
+
+def events_for(seen: Observation, hold: Hold) -> list[Event]:
+    old, new = seen.record, hold.record
+    told = {name: c.get("message", "") for name, c in stored_conditions(seen.status).items()}
+    events = []
+    failed = new.error is not None and new.error != old.error
+    if failed:
+        events.append(Event("Failed", str(new.error)))
+    if new.state != old.state:
+        move = f"{old.state} -> {new.state}" + (f": {new.message}" if new.message else "")
+        events.append(Event(new.state, move, warning=False))
+    if hold.stalled and hold.stalled != told.get("Stalled") and not failed:
+        events.append(Event("Stalled", hold.stalled))
+    for warning in warnings_of(seen, hold):
+        if warning not in told.get("State", ""):
+            events.append(_about(seen, hold, warning))
+    return events
+
+
+def _about(seen: Observation, hold: Hold, warning: str) -> Event:
+    if warning != hold.note:
+        return Event("BadAnnotation", warning)
+    return (
+        Event("Skipped", warning, False) if seen.annotations.skip else Event("Throttled", warning)
+    )

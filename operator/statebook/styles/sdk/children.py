@@ -1,0 +1,87 @@
+"""The children of one object, held in memory, and whether someone else has changed one.
+
+Nothing is stored on the object. Its first run after a restart finds them again, as it reads them.
+"""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from statebook.config.watch import SdkWatch
+from statebook.control.references import References
+from statebook.kube.children import MOST_CHILDREN, ChildSet, content_digest
+from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.ownership import Owner
+from statebook.kube.resources import Object, Ref
+from statebook.lifecycle.tracker import digest
+
+PRIMARY = "operator-sdk/primary-resource"
+PRIMARY_TYPE = "operator-sdk/primary-resource-type"
+
+_ROLLOUT = "deployment.kubernetes.io/revision"
+"""Kubernetes sets it after each of our own changes to a Deployment."""
+
+
+def owner_of(ref: Ref, obj: Object) -> Owner:
+    kind = f"{obj['kind']}.{ref.resource.group}".rstrip(".")
+    marks = {PRIMARY: f"{ref.namespace or ''}/{ref.name}", PRIMARY_TYPE: kind}
+    return Owner(ref, obj["kind"], obj["metadata"]["uid"], marks)
+
+
+class Children(ChildSet):
+    """Only what carries the owner's mark: two objects that write a third would wake each other."""
+
+    def __init__(self, watch: SdkWatch, owner: Owner, namespaces: Collection[str]) -> None:
+        super().__init__()
+        self._watch, self._namespaces, self.owner = watch, namespaces, owner
+        self._digests: dict[Ref, str] = {}
+
+    def __contains__(self, ref: Ref) -> bool:
+        return ref in self._digests
+
+    def add(self, ref: Ref, obj: Mapping[str, Any]) -> None:
+        if not (self.owner.owns(obj) and self._is_watched(ref, obj["kind"])):
+            self.remove(ref)
+        elif ref in self or len(self._digests) < MOST_CHILDREN:
+            self._digests[ref] = _digest(obj)
+
+    def remove(self, ref: Ref) -> None:
+        self._digests.pop(ref, None)
+
+    async def changed(self, api: Api, references: References) -> bool:
+        """Tells of each change once, whether or not the playbook then undoes it."""
+        references.follow(self.owner.ref, (), self._digests)
+        differing: dict[Ref, Object | None] = {}
+        for ref, known in list(self._digests.items()):
+            entry = references[ref]
+            if entry.digest == known:
+                continue
+            changes = entry.changes
+            try:
+                live = await api.get(ref)
+            except ApiError as error:
+                if error.status not in (403, 405):
+                    raise
+                continue
+            if live is None or _digest(live) != known:
+                differing[ref] = live
+            elif entry.changes == changes:
+                entry.version, entry.digest = live["metadata"]["resourceVersion"], known
+        for ref, live in differing.items():  # only now, as an error above has the step repeated
+            if live:
+                self.add(ref, live)
+            else:
+                self.remove(ref)
+        return bool(differing)
+
+    def _is_watched(self, ref: Ref, kind: str) -> bool:
+        watch = self._watch
+        if not watch.watch_children or (ref.resource.api_version, kind) in watch.blacklist:
+            return False
+        if ref.namespace is None:
+            return watch.watch_cluster_scoped or self.owner.ref.namespace is None
+        return not self._namespaces or ref.namespace in self._namespaces
+
+
+def _digest(obj: Mapping[str, Any]) -> str:
+    annotations = {**(obj["metadata"].get("annotations") or {}), _ROLLOUT: ""}
+    return digest([content_digest(obj), annotations])

@@ -1,0 +1,187 @@
+"""The reconcile step of a kind that has one playbook or role and no states.
+
+Guarantees
+- The finalizer is on an object before its first run, and comes off only after a complete run of
+  the finalizer's playbook.
+- A write that fails after a run is repeated, and the run is not.
+
+Caveats
+- Nothing of ours is stored on the object, so a restart runs every object once.
+"""
+
+import random
+import time
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from statebook.config.watch import SdkWatch
+from statebook.control.reconciler import Requeue, Services
+from statebook.control.runlog import object_log
+from statebook.kube.client.api import ApiError
+from statebook.kube.client.discovery import Served
+from statebook.kube.resources import Object, Ref
+from statebook.kube.selectors import parse_selector
+from statebook.lifecycle.durations import format_duration
+from statebook.lifecycle.record import format_time
+from statebook.lifecycle.tracker import Reason
+from statebook.styles.sdk import conditions
+from statebook.styles.sdk.children import Children, owner_of
+from statebook.styles.sdk.concurrency import ConcurrencyLimit
+from statebook.styles.sdk.conditions import Conditions, Outcome
+from statebook.styles.sdk.runs import run_playbook
+from statebook.styles.sdk.schedule import Due, Schedule, tracker_of
+from statebook.styles.sdk.settings import Settings, for_kind, for_object
+from statebook.styles.sdk.writes import finalizers, write_conditions, write_finalizer
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which objects this process handles, and how it gives one a turn."""
+
+    namespaces: Collection[str]
+    has: Callable[[Ref], bool]
+    wake: Callable[[Ref, bool], None]
+
+
+@dataclass
+class _Memory:
+    children: Children
+    schedule: Schedule = field(default_factory=Schedule)
+    unwritten: Outcome | None = None
+    finalized: bool = False
+
+
+class SdkReconciler:
+    def __init__(
+        self, watch: SdkWatch, served: Served, services: Services, flags: Settings, scope: Scope
+    ) -> None:
+        self.served, self.longest_run = served, watch.playbook.timeout
+        self._watch, self._services, self._scope = watch, services, scope
+        self._settings = for_kind(flags, watch)
+        self._selects = parse_selector(watch.selector)
+        self._has_status = watch.manage_status and "status" in served.subresources
+        self._limit = ConcurrencyLimit(self._settings.runs_at_once, scope.wake)
+        self._started = format_time(time.time(), "seconds")
+        self._memories: dict[Ref, _Memory] = {}
+        self._sightings: dict[Ref, tuple[str, bool]] = {}
+        """The tracker in each object's last event, and whether it was selected."""
+
+    def urgency(self, obj: Mapping[str, Any]) -> bool | None:
+        """`_sightings` is shared with the watching thread, by single operations only."""
+        ref, selected = Ref.of(self.served.resource, dict(obj)), self._is_selected(obj)
+        before = self._sightings.get(ref)
+        if not self._scope.has(ref) or not (selected or before):
+            return None
+        now = self._sightings[ref] = tracker_of(self._watch, obj), selected
+        return None if now == before else before is not None or self._is_news(obj)
+
+    async def reconcile(self, ref: Ref, obj: Object) -> Requeue | None:
+        memory = self._memories.get(ref)
+        if memory and memory.children.owner.uid != obj["metadata"]["uid"]:
+            memory = None
+        if memory is None and self._is_selected(obj):
+            children = Children(self._watch, owner_of(ref, obj), self._scope.namespaces)
+            memory = self._memories[ref] = _Memory(children)
+        waits = False
+        try:
+            if memory:
+                obj = await self._write_outcome(ref, obj, memory)
+            if memory is None or not self._has_work(obj, memory):
+                self._services.references.follow(ref, (), ())
+                return None
+            if (due := await self._next_run(obj, memory)) is None:
+                return None
+            if due.at > time.monotonic():
+                return Requeue(due.at - time.monotonic())
+            first = due.reason is Reason.TRANSITION
+            urgent = self._is_news(obj) if first else due.reason is Reason.SPEC_CHANGED
+            if waits := not self._limit.enter(ref, urgent):
+                return None
+            await self._run(ref, obj, memory, due.reason)
+            return Requeue(0)
+        finally:
+            if not waits:
+                self._limit.leave(ref)
+
+    def forget(self, ref: Ref) -> None:
+        self._memories.pop(ref, None)
+        self._sightings.pop(ref, None)
+        self._limit.leave(ref)
+        self._services.references.follow(ref, (), ())
+
+    def _has_work(self, obj: Object, memory: _Memory) -> bool:
+        """An object that was ours since start-up is still cleaned up once it is not selected.
+
+        Any other may be a second operator's, which has the same finalizer and another selector.
+        """
+        if "deletionTimestamp" not in obj["metadata"]:
+            return self._is_selected(obj)
+        finalizer = self._watch.finalizer
+        return bool(finalizer and finalizer.name in finalizers(obj) and not memory.finalized)
+
+    async def _next_run(self, obj: Object, memory: _Memory) -> Due | None:
+        memory.schedule.see(tracker_of(self._watch, obj), time.monotonic())
+        if await memory.children.changed(self._services.api, self._services.references):
+            memory.schedule.child_changed(time.monotonic())
+        return memory.schedule.due
+
+    async def _run(self, ref: Ref, obj: Object, memory: _Memory, reason: Reason) -> None:
+        api, watch, schedule = self._services.api, self._watch, memory.schedule
+        log, deleting = object_log(watch.kind, ref), "deletionTimestamp" in obj["metadata"]
+        settings, problems = for_object(self._settings, obj)
+        if watch.finalizer:
+            obj = await write_finalizer(api, ref, obj, watch.finalizer.name, True)
+        obj = await self._write(ref, obj, conditions.at_start(conditions.stored(obj), time.time()))
+        for problem in problems:
+            log.warning("%s", problem)
+            self._services.events.post(obj, "BadAnnotation", problem, True)
+        outcome = await run_playbook(
+            self._services, watch, settings, obj, memory.children, reason, log
+        )
+        schedule.ran(outcome, settings.period, time.monotonic(), random.random())
+        memory.unwritten, memory.finalized = outcome, deleting and outcome.complete
+        if outcome.failure and schedule.due:
+            pause = format_duration(schedule.due.at - schedule.ended)
+            retry = f"Attempt {schedule.failures}; next in {pause}."
+            log.warning("%s. %s", outcome.failure.rstrip("."), retry)
+            if deleting and not self._has_status:
+                self._services.events.post(obj, "FinalizerFailed", outcome.failure, True)
+        live = await api.get(ref)
+        if live and live["metadata"]["uid"] == obj["metadata"]["uid"]:
+            await self._write_outcome(ref, live, memory)
+
+    async def _write_outcome(self, ref: Ref, obj: Object, memory: _Memory) -> Object:
+        if memory.unwritten:
+            ended = conditions.at_end(conditions.stored(obj), memory.unwritten, time.time())
+            obj = await self._write(ref, obj, ended)
+            memory.unwritten = None
+        if memory.finalized and (finalizer := self._watch.finalizer):
+            obj = await write_finalizer(self._services.api, ref, obj, finalizer.name, False)
+        return obj
+
+    async def _write(self, ref: Ref, obj: Object, wanted: Conditions) -> Object:
+        if not self._has_status:
+            return obj
+        try:
+            return await write_conditions(self._services.api, ref, obj, wanted)
+        except ApiError as error:
+            if not error.invalid:
+                raise
+            fix = "Allow them in its schema, or set `manageStatus: false`."
+            object_log(self._watch.kind, ref).warning(
+                "The conditions are refused: %s. %s", error, fix
+            )
+            return obj
+
+    def _is_selected(self, obj: Mapping[str, Any]) -> bool:
+        return self._selects(obj["metadata"].get("labels") or {})
+
+    def _is_news(self, obj: Mapping[str, Any]) -> bool:
+        """Whether an object's first run here is more than the routine one at start-up."""
+        metadata = obj["metadata"]
+        if "deletionTimestamp" in metadata:
+            return True
+        if self._has_status:
+            return not conditions.has_run(obj)
+        return str(metadata["creationTimestamp"]) >= self._started

@@ -1,0 +1,69 @@
+"""When an object runs next. All of it is lost in a restart, after which every object runs once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from statebook.config.watch import SdkWatch
+from statebook.lifecycle.backoff import backoff
+from statebook.lifecycle.tracker import Reason, digest
+from statebook.styles.sdk.conditions import Outcome
+from statebook.styles.sdk.settings import SHORTEST_PAUSE
+
+_ECHO_WITHIN = 5.0
+_FREE_ECHOES = 3
+_BOOKKEEPING = ("resourceVersion", "managedFields", "finalizers")
+
+
+def tracker_of(watch: SdkWatch, obj: Mapping[str, Any]) -> str:
+    """Differs after each change that starts a run. Status is never part of it."""
+    metadata = obj["metadata"]
+    if "generation" in metadata:
+        annotations = metadata.get("annotations") if watch.watch_annotations else None
+        content = [metadata["generation"], annotations or None]
+    else:
+        # An item of a list has no apiVersion or kind.
+        content = [
+            {k: v for k, v in obj.items() if k not in ("apiVersion", "kind", "metadata", "status")},
+            {k: v for k, v in metadata.items() if k not in _BOOKKEEPING},
+        ]
+    return digest([content, "deletionTimestamp" in metadata], key=metadata["uid"])
+
+
+@dataclass(frozen=True)
+class Due:
+    at: float
+    reason: Reason
+
+
+@dataclass
+class Schedule:
+    tracker: str | None = None
+    due: Due | None = None
+    failures: int = 0
+    echoes: int = 0
+    """How many runs in a row were followed at once by a change to a child."""
+    ended: float = 0.0
+
+    def see(self, tracker: str, now: float) -> None:
+        if tracker != self.tracker:
+            self.due = Due(now, Reason.SPEC_CHANGED if self.tracker else Reason.TRANSITION)
+            self.tracker, self.failures, self.echoes = tracker, 0, 0
+
+    def child_changed(self, now: float) -> None:
+        """A playbook that fights with another writer over a child is slowed like a failing one."""
+        if self.failures or (self.due and self.due.reason is Reason.DRIFT):
+            return
+        self.echoes = self.echoes + 1 if now - self.ended < _ECHO_WITHIN else 0
+        at = now + (backoff(self.echoes - _FREE_ECHOES) if self.echoes > _FREE_ECHOES else 0)
+        if self.due is None or at < self.due.at:
+            self.due = Due(at, Reason.DRIFT)
+
+    def ran(self, outcome: Outcome, period: float, now: float, jitter: float) -> None:
+        self.ended, self.failures = now, self.failures + 1 if outcome.failure else 0
+        if outcome.failure:
+            self.due = Due(now + backoff(self.failures, jitter), Reason.RETRY)
+        elif outcome.requeue_after is not None:
+            self.due = Due(now + max(outcome.requeue_after, SHORTEST_PAUSE), Reason.POLL)
+        else:
+            self.due = Due(now + max(period, SHORTEST_PAUSE), Reason.REAPPLY) if period else None

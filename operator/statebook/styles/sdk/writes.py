@@ -1,0 +1,31 @@
+"""All that is written to an object: conditions, and one finalizer.
+
+Each write is a merge patch on the very version that it was worked out from, so what a playbook or
+anyone else wrote in between survives. Each returns the object as written.
+"""
+
+from statebook.kube.client.api import Api
+from statebook.kube.resources import Object, Ref
+from statebook.styles.sdk.conditions import Conditions, stored
+
+
+def finalizers(obj: Object) -> list[str]:
+    return obj["metadata"].get("finalizers") or []
+
+
+async def write_conditions(api: Api, ref: Ref, obj: Object, conditions: Conditions) -> Object:
+    if conditions == stored(obj):
+        return obj
+    patch = {"metadata": _this_version(obj), "status": {"conditions": conditions}}
+    return await api.merge(ref, patch, "status")
+
+
+async def write_finalizer(api: Api, ref: Ref, obj: Object, name: str, present: bool) -> Object:
+    if (name in finalizers(obj)) == present:
+        return obj
+    names = [other for other in finalizers(obj) if other != name] + [name] * present
+    return await api.merge(ref, {"metadata": {**_this_version(obj), "finalizers": names}})
+
+
+def _this_version(obj: Object) -> Object:
+    return {"resourceVersion": obj["metadata"]["resourceVersion"]}

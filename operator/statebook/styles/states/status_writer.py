@@ -1,0 +1,126 @@
+"""Writes what one step decides onto its object."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from statebook.control.reconciler import Services
+from statebook.control.runlog import Log, object_log
+from statebook.errors import StatebookError
+from statebook.kube.client.api import ApiError
+from statebook.kube.client.patcher import Patcher
+from statebook.kube.resources import Object, Ref
+from statebook.lifecycle.backoff import backoff
+from statebook.lifecycle.conclude import Outcome, conclude
+from statebook.lifecycle.decisions import Hold
+from statebook.lifecycle.events import events_for
+from statebook.lifecycle.facts import Facts
+from statebook.lifecycle.identity import id_annotations, with_id
+from statebook.lifecycle.observation import Context, Observation, observe
+from statebook.lifecycle.record import Child
+from statebook.lifecycle.rules import Rules
+from statebook.lifecycle.status import render
+
+_SAVE_PATIENCE = 20.0
+_LONGEST_WAIT = 5.0
+_NO_FACTS = Facts()
+
+
+class LostError(StatebookError):
+    """The object is gone, or its record has moved on without this run."""
+
+
+class StatusWriter:
+    """`seen` is always the object as last read or written."""
+
+    def __init__(self, services: Services, rules: Rules, ref: Ref, seen: Observation) -> None:
+        self._services, self._rules, self._ref, self.seen = services, rules, ref, seen
+        self._patcher = Patcher(services.api, ref, rules.names.field_owner)
+        self._uid, self._run = seen.object["metadata"]["uid"], ""
+        self._one_at_a_time = asyncio.Lock()
+
+    @property
+    def log(self) -> Log:
+        return object_log(self.seen.object["kind"], self._ref, self.seen.record.state, self._run)
+
+    async def write(self, hold: Hold, facts: Facts = _NO_FACTS) -> None:
+        """One try. After a conflict the decision may be wrong, so the step starts again."""
+        events, log = events_for(self.seen, hold), self.log
+        status = render(self._rules, self.seen, hold, time.time(), facts)
+        self._see(await self._patcher.write_status(self.seen.object, status))
+        self._run = hold.record.running.id if hold.record.running else self._run
+        for item in events:
+            (log.warning if item.warning else log.info)("%s", item.message)
+            self._services.events.post(self.seen.object, item.reason, item.message, item.warning)
+
+    async def mark(self, add_finalizer: bool = False) -> None:
+        keep = add_finalizer or self.seen.has_finalizer
+        finalizer = self._rules.names.finalizer if keep else None
+        annotations = id_annotations(self._rules, self.seen)
+        self._see(await self._patcher.write_marks(self.seen.object, finalizer, annotations))
+
+    async def release(self) -> None:
+        await self._patcher.remove_finalizer(self.seen.object, self._rules.names.finalizer)
+
+    async def save(self, facts: Facts) -> None:
+        """The write-ahead facts. The id goes by itself, so that a bad status cannot lose it."""
+        if facts.external_id:
+            await self._insist(
+                lambda: self.write(Hold(with_id(self.seen, facts.external_id))), _SAVE_PATIENCE
+            )
+            await self._insist(self.mark, _SAVE_PATIENCE)
+        if facts.status:
+            fields = Facts(status=facts.status)
+            await self._insist(lambda: self.write(Hold(self.seen.record), fields), _SAVE_PATIENCE)
+
+    async def save_children(self, children: tuple[Child, ...]) -> None:
+        await self._insist(lambda: self.write(Hold(replace(self.seen.record, children=children))))
+
+    async def conclude(self, before: Observation, outcome: Outcome, context: Context) -> None:
+        """Waits out any outage: the alternative is to run the playbook again."""
+
+        def write(outcome: Outcome) -> Awaitable[None]:
+            now, jitter = time.time(), random.random()
+            return self.write(*conclude(self._rules, before, self.seen, outcome, now, jitter))
+
+        self.seen = observe(self._rules, self.seen.object, context)
+        try:
+            await self._insist(lambda: write(outcome))
+        except ApiError as error:
+            failure = f"the API server refused the run's facts: {error}"
+            facts = Facts(external_id=outcome.facts.external_id)
+            await self._insist(lambda: write(replace(outcome, facts=facts, failure=failure)))
+
+    async def _insist(self, write: Callable[[], Awaitable[None]], patience: float = 1e9) -> None:
+        """Repeat a write of this run on whatever the object has become."""
+        give_up, failures = time.monotonic() + patience, 0
+        while True:
+            try:
+                async with self._one_at_a_time:
+                    if failures:
+                        await self._read_again()
+                    return await write()
+            except ApiError as error:
+                if error.invalid or time.monotonic() > give_up:
+                    raise
+                failures += 1
+                if error.status not in (404, 409):
+                    self.log.warning("%s. Trying again.", error)
+                    wait = min(backoff(failures, random.random()) / 2, _LONGEST_WAIT)
+                    await asyncio.sleep(max(wait, error.retry_after))
+                elif failures > 5:
+                    await asyncio.sleep(random.random() / 10)
+
+    async def _read_again(self) -> None:
+        obj = await self._services.api.get(self._ref)
+        if obj is None or obj["metadata"]["uid"] != self._uid:
+            raise LostError("the object was deleted")
+        self._see(obj)
+        running = self.seen.record.running
+        if running is None or running.id != self._run:
+            raise LostError("the object's record no longer names this run")
+
+    def _see(self, obj: Object) -> None:
+        self.seen = observe(self._rules, obj, replace(self.seen.context, drifts=()))

@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-LONG := tests/authoring/test_packaging.py tests/authoring/test_tutorial.py
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: setup demo test test-long lint matrix bench faults soak
@@ -19,10 +18,10 @@ demo: setup
 
 test: setup
 	$(BIN)/python -m compileall -q operator
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(addprefix --ignore=,$(LONG))
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m 'not long'
 
 test-long: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(LONG)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m long
 
 lint: setup
 	$(BIN)/ruff check

@@ -14,6 +14,8 @@ from statebook.scaffold.bundled import GROUPS
 from tests.authoring.files import REPOSITORY
 from tests.authoring.shell import environment, run
 
+pytestmark = pytest.mark.long
+
 UV = Path(sys.executable).with_name("uv")
 
 

@@ -9,6 +9,8 @@ import shlex
 import signal
 import time
 
+import pytest
+
 from statebook.local.binaries import kubernetes_programs
 from statebook.local.sandbox import Sandbox
 from tests.authoring.files import REPOSITORY, edit, write
@@ -65,6 +67,7 @@ class Reader:
             time.sleep(1)
 
 
+@pytest.mark.long
 def test_the_tutorial_works_as_written(tmp_path, request):
     sandbox = Sandbox("tutorial", signal.SIGINT)
     request.addfinalizer(sandbox.close)

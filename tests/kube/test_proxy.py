@@ -2,69 +2,23 @@
 
 import asyncio
 import json
-from contextlib import asynccontextmanager
-from types import SimpleNamespace
 
 import aiohttp
 import pytest
 import yaml
 
 from statebook.kube.children import MOST_CHILDREN, ChildSet, content_digest
-from statebook.kube.client.api import APPLY, MERGE, connect
-from statebook.kube.client.ownership import Owner
+from statebook.kube.client.api import APPLY, MERGE
 from statebook.kube.proxy.calls import Call
 from statebook.kube.proxy.owner_injection import OwnerInjection
 from statebook.kube.proxy.relay import Relay, passed_on
-from statebook.kube.proxy.server import serve_proxy
 from statebook.kube.resources import CONFIG_MAPS, Ref
 from tests.engine.stage import core
-
-
-@pytest.fixture
-async def setting(control_plane, cluster, namespace):
-    parent = cluster.create(core("ConfigMap", "parent", namespace))
-    async with connect(control_plane.kubeconfig) as api, serve_proxy(api) as proxy:
-        owner = Owner.of(Ref.of(CONFIG_MAPS, parent), parent)
-        yield SimpleNamespace(api=api, proxy=proxy, owner=owner, ledger=ChildSet())
-
-
-@asynccontextmanager
-async def admitted(setting):
-    async with setting.proxy.admit(setting.owner, setting.ledger) as access:
-        headers = {"Authorization": f"Bearer {access.token}"}
-        url = f"http://127.0.0.1:{setting.proxy.port}"
-        async with aiohttp.ClientSession(url, headers=headers) as http:
-            yield SimpleNamespace(http=http, access=access, url=url, headers=headers)
-
-
-@pytest.fixture
-async def run(setting):
-    async with admitted(setting) as run:
-        yield run
-
-
-@pytest.fixture
-def maps(namespace):
-    return CONFIG_MAPS.path(namespace)
-
-
-async def apply(run, path, body):
-    text = body if isinstance(body, str) else json.dumps(body)
-    headers, params = {"Content-Type": APPLY}, {"fieldManager": "test"}
-    async with run.http.patch(path, data=text, headers=headers, params=params) as response:
-        assert response.status < 300, await response.text()
-
-
-def owned(cluster, namespace, name):
-    return "ownerReferences" in cluster.get("ConfigMap", name, namespace)["metadata"]
-
-
-def names(setting):
-    return [child.name for child in setting.ledger.children]
+from tests.kube.proxied import admitted, apply, names, owned
 
 
 @pytest.mark.parametrize("write", [json.dumps, yaml.safe_dump])
-async def test_an_apply_marks_what_it_creates_and_keeps_a_mark_that_is_there(
+async def test_an_apply_owns_what_it_creates_and_keeps_an_owner_that_is_there(
     run, cluster, namespace, maps, write
 ):
     child = core("ConfigMap", "child", data={"a": "1"})
@@ -78,7 +32,7 @@ async def test_an_apply_marks_what_it_creates_and_keeps_a_mark_that_is_there(
     assert owned(cluster, namespace, "fresh")
 
 
-async def test_an_object_that_appears_during_an_apply_is_not_marked(
+async def test_an_object_that_appears_during_an_apply_is_not_owned(
     setting, cluster, namespace, maps
 ):
     async def send_after_a_rival(call):
@@ -86,7 +40,7 @@ async def test_an_object_that_appears_during_an_apply_is_not_marked(
             cluster.create(core("ConfigMap", "raced", namespace))
         return await Relay(setting.api).send(call)
 
-    injection = OwnerInjection(setting.api, send_after_a_rival, setting.owner, setting.ledger)
+    injection = OwnerInjection(setting.api, send_after_a_rival, setting.owner, setting.children)
     body = json.dumps(core("ConfigMap", "raced", data={"a": "1"})).encode()
     headers = passed_on({"Content-Type": APPLY})
     call = Call("PATCH", f"{maps}/raced", {"fieldManager": "test"}, headers, body)
@@ -94,7 +48,7 @@ async def test_an_object_that_appears_during_an_apply_is_not_marked(
     assert not owned(cluster, namespace, "raced")
 
 
-async def test_a_replacement_keeps_the_mark_unless_it_was_taken_off(run, cluster, namespace, maps):
+async def test_a_replacement_keeps_the_owner_unless_it_was_taken_off(run, cluster, namespace, maps):
     await run.http.post(maps, json=core("ConfigMap", "child"))
     await run.http.put(f"{maps}/child", json=core("ConfigMap", "child", data={"a": "1"}))
     live = cluster.get("ConfigMap", "child", namespace)
@@ -118,13 +72,15 @@ async def test_dry_runs_reviews_subresources_and_the_owner_are_no_children(
     assert names(setting) == []
 
 
-async def test_the_ledger_follows_deletes_and_finds_children_of_a_crashed_run(setting, run, maps):
+async def test_the_child_set_follows_deletes_and_finds_children_of_a_crashed_run(
+    setting, run, maps
+):
     for name in ("a", "b"):
         await run.http.post(maps, json=core("ConfigMap", name))
     await run.http.delete(f"{maps}/a", json={"dryRun": ["All"]})
     await run.http.delete(f"{maps}/b")
     assert names(setting) == ["a"]
-    setting.ledger = ChildSet()
+    setting.children = ChildSet()
     async with admitted(setting) as later:
         await later.http.get(f"{maps}/a")
     assert names(setting) == ["a"]
@@ -179,13 +135,13 @@ async def test_scaling_a_child_is_no_drift(setting, run, cluster, namespace):
     await run.http.patch(f"{path}/a/scale", json={"spec": {"replicas": 1}}, headers=headers)
     live = cluster.request("GET", f"{path}/a")
     assert live["spec"]["replicas"] == 1
-    assert [child.digest for child in setting.ledger.children] == [content_digest(live)]
+    assert [child.digest for child in setting.children.children] == [content_digest(live)]
 
 
-def test_a_full_ledger_says_so_and_still_follows_what_it_has():
-    ledger = ChildSet()
+def test_a_full_child_set_says_so_and_still_follows_what_it_has():
+    children = ChildSet()
     for turn, number in enumerate([*range(MOST_CHILDREN + 1), 0]):
         obj = core("ConfigMap", f"c{number}", "a", {"uid": "u"}, data=turn)
-        ledger.add(Ref.of(CONFIG_MAPS, obj), obj)
-    assert (len(ledger.children), ledger.overflowed) == (MOST_CHILDREN, True)
-    assert ledger.children[0].digest == content_digest(obj)
+        children.add(Ref.of(CONFIG_MAPS, obj), obj)
+    assert (len(children.children), children.overflowed) == (MOST_CHILDREN, True)
+    assert children.children[0].digest == content_digest(obj)

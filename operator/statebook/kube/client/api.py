@@ -43,6 +43,13 @@ class Api:
     def __init__(self, credentials: Credentials, session: aiohttp.ClientSession) -> None:
         self.credentials = credentials
         self.session = session
+        self._headers: Mapping[str, str] = {}
+
+    def with_headers(self, headers: Mapping[str, str]) -> "Api":
+        """The same connection, whose `request` adds these, such as those of an impersonation."""
+        api = Api(self.credentials, self.session)
+        api._headers = headers
+        return api
 
     def url(self, path: str) -> URL:
         return URL(self.credentials.server + path, encoded=True)
@@ -58,6 +65,7 @@ class Api:
         headers: Mapping[str, str] | None = None,
     ) -> Object:
         sent = CIMultiDict(headers or {})
+        sent.update(self._headers)
         sent.setdefault("Accept", JSON)
         sent["Content-Type"] = content_type
         try:

@@ -1,4 +1,4 @@
-"""The mark that makes an object a run's own: an owner reference, or annotations in its place."""
+"""How a child names its owner: by an owner reference, or by annotations where none is allowed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Owner:
     kind: str
     uid: str
     annotations: Mapping[str, str]
-    """The mark for a child that Kubernetes forbids to refer to this owner."""
+    """For a child that cannot refer to a namespaced owner: one outside that namespace."""
 
     @classmethod
     def of(cls, ref: Ref, obj: Mapping[str, Any]) -> "Owner":
@@ -43,7 +43,7 @@ class Owner:
     def owns(self, obj: Mapping[str, Any]) -> bool:
         return self._annotates(obj) or any(r.get("uid") == self.uid for r in _references(obj))
 
-    def mark(self, obj: Mapping[str, Any], namespace: str | None) -> Object:
+    def added_to(self, obj: Mapping[str, Any], namespace: str | None) -> Object:
         """The metadata to lay over that of `obj`, which lives in `namespace`."""
         if self.owns(obj):
             return {}
@@ -57,8 +57,8 @@ class Owner:
         }
         return {"ownerReferences": [*_references(obj), reference]}
 
-    def unmark(self, obj: Mapping[str, Any]) -> Object:
-        """The metadata of a merge patch that takes the mark off."""
+    def removed_from(self, obj: Mapping[str, Any]) -> Object:
+        """The metadata of a merge patch that takes this owner off `obj`."""
         if not self.owns(obj):
             return {}
         others = [reference for reference in _references(obj) if reference["uid"] != self.uid]
@@ -70,10 +70,10 @@ class Owner:
 
 
 async def set_owned(api: Api, owner: Owner, ref: Ref, obj: Object, owned: bool) -> None:
-    """Put the mark on a live object or take it off, unless another object has taken its name."""
+    """Add the owner to a live object or remove it, unless another object has taken its name."""
     uid = obj["metadata"]["uid"]
     for tries_left in reversed(range(_TRIES)):
-        change = owner.mark(obj, ref.namespace) if owned else owner.unmark(obj)
+        change = owner.added_to(obj, ref.namespace) if owned else owner.removed_from(obj)
         if not change:
             return
         change["resourceVersion"] = obj["metadata"]["resourceVersion"]

@@ -32,6 +32,10 @@ class Target:
     def ref(self, name: str | None = None) -> Ref:
         return Ref(self.resource, self.namespace, name or self.name or "")
 
+    @property
+    def is_lasting(self) -> bool:
+        return self.resource.group not in _PASSING_GROUPS and self.resource not in _PASSING
+
 
 @dataclass(frozen=True)
 class Call:
@@ -40,6 +44,8 @@ class Call:
     query: Mapping[str, str]
     headers: CIMultiDict[str]
     body: bytes
+    upgrade: str = ""
+    """The protocol that the client asks to switch to, in lower case."""
 
     @property
     def is_apply(self) -> bool:
@@ -47,19 +53,33 @@ class Call:
 
     @property
     def target(self) -> Target | None:
-        """None unless it is about an object that could be a child."""
-        match = _PATH.fullmatch(self.path)
-        if match is None or "watch" in self.query or self._is_dry_run():
+        """None for a path that names no collection or object, such as discovery's."""
+        match = _PATH.fullmatch(unquote(self.path)) if self.is_plain_path else None
+        if match is None:
             return None
         resource = Resource(match["core"] or match["grouped"], match["plural"])
-        if resource.group in _PASSING_GROUPS or resource in _PASSING:
-            return None
-        namespace, name = (match[key] and unquote(match[key]) for key in ("namespace", "name"))
-        return Target(resource, namespace, name, match["subresource"])
+        return Target(resource, match["namespace"], match["name"], match["subresource"])
 
-    def _is_dry_run(self) -> bool:
-        options = _json(self.body) if self.method == "DELETE" else None
-        return "dryRun" in self.query or bool(isinstance(options, dict) and options.get("dryRun"))
+    @property
+    def is_plain_path(self) -> bool:
+        """False if a server on the way could tidy it into another path."""
+        return {"", ".", ".."}.isdisjoint(unquote(self.path).removesuffix("/").split("/")[1:])
+
+    @property
+    def is_dry_run(self) -> bool:
+        if self.method == "DELETE" and self.body:
+            return bool(self.delete_options.get("dryRun"))
+        return "dryRun" in self.query
+
+    @property
+    def delete_options(self) -> Object:
+        options = _json(self.body)
+        return options if isinstance(options, dict) else {}
+
+    @property
+    def impersonation(self) -> CIMultiDict[str]:
+        headers = self.headers.items()
+        return CIMultiDict((k, v) for k, v in headers if k.lower().startswith("impersonate-"))
 
 
 @dataclass(frozen=True)

@@ -49,11 +49,12 @@ class Relay:
             return Answer(response.status, passed_on(response.headers), await response.read())
 
     async def stream(self, call: Call, request: web.Request) -> web.StreamResponse:
-        upgrade = request.headers.get("Upgrade", "").lower()
-        if upgrade == "websocket":
+        if call.upgrade == "websocket":
             return await self._websocket(call, request)
-        if upgrade:
-            raise ApiError(501, f"the proxy cannot pass {upgrade}; use a client with websockets")
+        if call.upgrade:
+            raise ApiError(
+                501, f"the proxy cannot pass {call.upgrade}; use a client with websockets"
+            )
         async with self._open(call) as response:
             headers = passed_on(response.headers)
             if response.content.is_eof():

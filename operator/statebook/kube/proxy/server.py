@@ -20,6 +20,7 @@ from statebook.kube.client.ownership import Owner
 from statebook.kube.proxy.calls import Call
 from statebook.kube.proxy.owner_injection import CREATING, OwnerInjection
 from statebook.kube.proxy.relay import Relay, passed_on
+from statebook.kube.proxy.restrictions import Restrictions
 from statebook.kube.resources import Object
 
 T = TypeVar("T")
@@ -37,6 +38,7 @@ class Access:
 @dataclass
 class _Admitted:
     injection: OwnerInjection
+    restrictions: Restrictions
     writes: set[asyncio.Task[Any]] = field(default_factory=set)
     streams: set[asyncio.Task[Any]] = field(default_factory=set)
 
@@ -49,11 +51,23 @@ class Proxy:
 
     @asynccontextmanager
     async def admit(
-        self, owner: Owner, children: ChildSet, marking: Collection[str] = CREATING
+        self,
+        owner: Owner,
+        children: ChildSet,
+        inject_on: Collection[str] = CREATING,
+        *,
+        user: str | None = None,
+        dry_run: bool = False,
     ) -> AsyncIterator[Access]:
+        """Lets one run in. What it creates with a method in `inject_on` gets `owner`.
+
+        With `user`, every request for the run impersonates that user. With `dry_run`, every write
+        is a server-side dry run and `children` stays as it is.
+        """
         token = secrets.token_hex(20)
-        injection = OwnerInjection(self._api, self._relay.send, owner, children, marking)
-        run = self._runs[token] = _Admitted(injection)
+        children = ChildSet() if dry_run else children  # even a read can find a child
+        injection = OwnerInjection(self._api, self._relay.send, owner, children, inject_on)
+        run = self._runs[token] = _Admitted(injection, Restrictions(user, dry_run))
         try:
             yield Access(token, self._kubeconfig(token, owner))
         finally:
@@ -85,15 +99,19 @@ class Proxy:
         if run is None:
             return _refusal(401, "Unauthorized", "this is not the token of a run in progress")
         url = request.rel_url
-        call = Call(request.method, url.raw_path, url.query, passed_on(request.headers), body)
-        target = call.target
+        headers, upgrade = passed_on(request.headers), request.headers.get("Upgrade", "").lower()
+        call = Call(request.method, url.raw_path, url.query, headers, body, upgrade)
         try:
+            call = run.restrictions.imposed_on(call)
+            target = call.target
             if not (target and run.injection.concerns(call, target)):
                 return await _start(run.streams, self._relay.stream(call, request))
             # Shielded: what a killed run has just created must still be recorded.
             answer = await asyncio.shield(_start(run.writes, run.injection.handle(call, target)))
         except ApiError as error:
-            return _refusal(error.status or 502, "", str(error))
+            return _refusal(
+                error.status or 502, "Forbidden" if error.status == 403 else "", str(error)
+            )
         return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
 
 

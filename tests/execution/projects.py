@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 from statebook.config.watch import Playbook, Project, Role
+from statebook.execution.events import Output
 from statebook.execution.executors import open_executor
 from statebook.execution.run import Run
 
@@ -40,16 +41,23 @@ def play(tasks, hosts="localhost"):
 class Site:
     def __init__(self, root, executor, launcher):
         self.root, self.executor, self.launcher = root, executor, launcher
-        self.output = []
+        self.events = []
+
+    @property
+    def output(self):
+        return [event.line for event in self.events_of(Output)]
+
+    def events_of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
 
     @property
     def runs_folder(self):
         return Path(next(word for word in self.launcher.cmdline() if "statebook-runs-" in word))
 
     async def run(self, source, timeout=PATIENCE, **options):
-        self.output = []
+        self.events = []
         source = source if isinstance(source, Role) else self.root / source
-        run = Run(Playbook(source, timeout), on_output=self.output.append, **options)
+        run = Run(Playbook(source, timeout), on_event=self.events.append, **options)
         return await self.executor.run(run)
 
     async def tasks(self, tasks, hosts="localhost", **options):

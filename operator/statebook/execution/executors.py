@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import pickle
+import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -15,12 +16,14 @@ from statebook.execution.folders import runs_folder
 from statebook.execution.job import Job
 from statebook.execution.launcher_client import Launcher, Stream, Streams
 from statebook.execution.report import RunReport
-from statebook.execution.run import Executor, Result, Run
+from statebook.execution.run import Executor, Mode, Result, Run
 
 MAX_OUTPUT_LINE = 1024 * 1024
 
-_LAST_WORDS = 2.0
+_DRAIN_TIMEOUT = 2.0
 """Seconds to wait for the end of the output, which a process out of our reach may hold open."""
+
+_FILE_NAME = re.compile(r"(?!\.\.?$)[\w.-]{1,255}", re.ASCII)
 
 
 @asynccontextmanager
@@ -66,7 +69,7 @@ async def _follow(streams: Streams, report: RunReport, timeout: float) -> int | 
             report.interrupt(f"timed out after {timeout:g}s")
             _stop(streams)
         await asyncio.wait([ended])
-        await asyncio.wait([reports, output], timeout=_LAST_WORDS)
+        await asyncio.wait([reports, output], timeout=_DRAIN_TIMEOUT)
         return ended.result()
     finally:
         _stop(streams)
@@ -120,6 +123,10 @@ async def _read_output(output: Stream, report: RunReport) -> None:
 
 def _job(run: Run, root: Path) -> Job:
     source = run.playbook.source
+    for name in run.files:
+        if not _FILE_NAME.fullmatch(name):
+            raise ValueError(f'{name!r} is no plain file name: use letters, digits, ".", "_", "-"')
+    flags = ["--check", "--diff"] if run.mode is Mode.CHECK else ["--diff"] if run.diff else []
     return Job(
         source=source.name if isinstance(source, Role) else root / source,
         tasks_from=source.tasks_from if isinstance(source, Role) else None,
@@ -127,7 +134,8 @@ def _job(run: Run, root: Path) -> Job:
         vars=_plain(run.vars),
         kubeconfig=_plain(run.kubeconfig),
         environment={**os.environ, **run.environment},
-        arguments=run.arguments,
+        arguments=(*flags, *run.arguments),
+        files={str(name): bytes(content) for name, content in run.files.items()},
         gathers=isinstance(source, Role) and source.gathers,
     )
 

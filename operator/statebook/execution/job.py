@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+FILES_VARIABLE = "STATEBOOK_FILES"
+
 
 @dataclass(frozen=True)
 class Job:
@@ -18,5 +20,6 @@ class Job:
     environment: dict[str, str]
     """The operator's, with the run's own on top."""
     arguments: tuple[str, ...]
+    files: dict[str, bytes]
     gathers: bool = False
     """The play around a role leaves the gathering of facts to Ansible's setting."""

@@ -19,7 +19,7 @@ from typing import NoReturn
 
 from statebook.execution import folders, playbook, processes
 from statebook.execution.supervisor import Play, supervise
-from statebook.execution.warm.image import Image
+from statebook.execution.warm.preloaded import PreloadedAnsible
 
 READY = b"\n"
 
@@ -33,12 +33,12 @@ def main() -> None:
     if kind == "warm":
         try:
             with _silence():
-                image = Image(runs / "launcher")
+                ansible = PreloadedAnsible(runs / "launcher")
         except (Exception, SystemExit) as error:
             if not again:  # otherwise the operator notices, and hears this from the next launcher
                 operator.sendall((str(error) or repr(error)).encode(errors="replace"))
             return
-        play, is_stale = image.play, image.is_stale
+        play, is_stale = ansible.play, ansible.is_stale
     if not again:
         with suppress(ConnectionError):  # the operator is gone, and serving will clean up
             operator.sendall(READY)
@@ -57,7 +57,7 @@ def _silence() -> Iterator[None]:
         os.close(log)
 
 
-def _start_afresh() -> NoReturn:
+def _re_exec() -> NoReturn:
     """The process stays the same one, so it keeps its runs, and the request that is waiting."""
     os.execv(sys.executable, [*sys.orig_argv[: -len(sys.argv) + 1], *sys.argv[1:4], "again"])
 
@@ -85,7 +85,7 @@ def _serve(operator: socket.socket, runs: Path, play: Play, is_stale: Callable[[
             continue
         try:
             if operator.recv(1, socket.MSG_PEEK) and is_stale():
-                _start_afresh()
+                _re_exec()
             _, descriptors, _, _ = socket.recv_fds(operator, 1, 3)
         except ConnectionError:
             break

@@ -4,13 +4,14 @@ import json
 import os
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 from ansible_runner import Runner, RunnerConfig
 
-from statebook.execution.job import Job
+from statebook.execution.job import FILES_VARIABLE, Job
 from statebook.execution.settings import Settings, read_settings, through_kubeconfig
 
 ANSIBLE_PLAYBOOK = (sys.executable, "-P", "-m", "ansible.cli.playbook")
@@ -18,6 +19,9 @@ ANSIBLE_PLAYBOOK = (sys.executable, "-P", "-m", "ansible.cli.playbook")
 
 _BESIDE_A_PLAYBOOK = ("library", "module_utils", "_plugins", "vars", "files", "templates")
 """The endings of the folders that Ansible looks for next to a playbook."""
+
+_FILES = "private"
+"""Not "files", which Ansible would search when the playbook is in the run's folder."""
 
 _Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
@@ -36,6 +40,7 @@ _UnsafeDumper.add_representer(list, lambda out, value: out.represent_sequence("!
 
 def play(job: Job, folder: Path, settings: Settings | None = None) -> int:
     try:
+        job = _locate_files(job, folder / _FILES)
         set_environment(job.environment)
         settings = settings or read_settings()
         arguments = _lay_out(job, folder, settings)
@@ -55,6 +60,19 @@ def set_environment(environment: dict[str, str]) -> None:
     for name in current.keys() - environment.keys():
         del os.environ[name]
     os.environ.update(environment.items() - current.items())
+
+
+def _locate_files(job: Job, files: Path) -> Job:
+    """Only now is the folder known, since it is named after the run's supervisor."""
+
+    def expand(text: str) -> str:
+        return text.replace(f"${{{FILES_VARIABLE}}}", str(files))
+
+    if not job.files:
+        return job
+    environment = {name: expand(value) for name, value in job.environment.items()}
+    environment[FILES_VARIABLE] = str(files)
+    return replace(job, arguments=tuple(map(expand, job.arguments)), environment=environment)
 
 
 def _run(arguments: list[str], environment: dict[str, str], folder: Path) -> int:
@@ -90,6 +108,10 @@ def _lay_out(job: Job, folder: Path, settings: Settings) -> list[str]:
         (folder / name).write_text(text, encoding="utf-8")
         return str(folder / name)
 
+    for name, content in job.files.items():
+        (folder / _FILES).mkdir(mode=0o700, exist_ok=True)
+        (folder / _FILES / name).touch(mode=0o600)
+        (folder / _FILES / name).write_bytes(content)
     arguments = []
     if job.kubeconfig is not None:
         write("kubeconfig", json.dumps(job.kubeconfig))

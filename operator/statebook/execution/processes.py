@@ -14,7 +14,7 @@ import psutil
 _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
-_PATIENCE = 10.0
+_KILL_TIMEOUT = 10.0
 """Seconds to keep trying to kill. A process that changed its user may be out of our reach."""
 
 
@@ -73,18 +73,18 @@ def children() -> set[int]:
 
 def kill_descendants(spare: Container[int] = ()) -> None:
     """Kill and reap until none is left: one may fork while the others are being killed."""
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _KILL_TIMEOUT
     while _has_children() and time.monotonic() < deadline:
-        doomed = [child for child in psutil.Process().children() if child.pid not in spare]
-        if not doomed:
+        targets = [child for child in psutil.Process().children() if child.pid not in spare]
+        if not targets:
             return
-        for child in doomed:
+        for child in targets:
             with suppress(psutil.Error):
                 for process in (child, *child.children(recursive=True)):
                     with suppress(psutil.Error):
                         process.kill()
         time.sleep(0.005)
-        for child in doomed:
+        for child in targets:
             with suppress(ChildProcessError):
                 os.waitpid(child.pid, os.WNOHANG)
 

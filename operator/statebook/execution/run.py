@@ -2,12 +2,24 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, Protocol
 
 from statebook.config.watch import Playbook
+from statebook.execution.events import Event
+from statebook.execution.job import FILES_VARIABLE
 
 Facts = Mapping[str, Any]
 """Every fact named `statebook_...`, under its whole name, as plain JSON values."""
+
+FILES = f"${{{FILES_VARIABLE}}}"
+"""Stands for the folder of a run's `files` in its `arguments` and `environment`."""
+
+
+class Mode(StrEnum):
+    APPLY = "apply"
+    CHECK = "check"
+    """Ansible's check mode, with diffs."""
 
 
 async def _save_nothing(facts: Facts) -> None:
@@ -22,7 +34,7 @@ class Run:
     vars: Mapping[str, Any] = field(default_factory=dict)
     """The author's variables, which may be templates. They win over `inputs`."""
     secrets: frozenset[str] = frozenset()
-    """Masked, plain or base64, in the output and in the failure."""
+    """Masked, plain or base64, in events and in the failure."""
     kubeconfig: Mapping[str, Any] | None = None
     """Written to the run's folder and named by KUBECONFIG and K8S_AUTH_KUBECONFIG."""
     environment: Mapping[str, str] = field(default_factory=dict)
@@ -31,10 +43,21 @@ class Run:
 
     The next task waits for it. If it raises, the run ends, and fails with that error's text.
     """
-    on_output: Callable[[str], None] = lambda line: None
-    """Gets each line that Ansible prints, masked."""
+    on_event: Callable[[Event], None] = lambda event: None
+    """Called on the event loop, so it must be quick. If it raises, the run goes on."""
     arguments: tuple[str, ...] = ()
-    """More arguments for ansible-playbook, such as -vv, --tags or --check."""
+    """More arguments for ansible-playbook, such as -vv or --tags."""
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """Private files, by plain names, that go with the run. Only `secrets` are masked, not these.
+
+    `arguments` and `environment` name one as f"{FILES}/name". A playbook or an inventory finds
+    their folder with lookup('env', 'STATEBOOK_FILES').
+    """
+    mode: Mode = Mode.APPLY
+    diff: bool = False
+    """Report diffs in a real run too."""
+    allow_empty_plays: bool = False
+    """Go on past a play that matches no host. The run still fails if no play matches any."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +74,8 @@ class Result:
     failure: Failure | None = None
     stats: Mapping[str, int] = field(default_factory=dict)
     """Ansible's recap (ok, changed, failures, skipped, ...), summed over hosts."""
+    hosts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """The recap of each host. Like facts, and unlike events, these names are not masked."""
 
 
 class Executor(Protocol):

@@ -1,4 +1,4 @@
-"""Tells the operator of tasks, facts and failures, one line of JSON each.
+"""Tells the operator of tasks, results, diffs and facts, one line of JSON each.
 
 Facts are read from the variable manager, because `no_log` hides them in a task's result.
 """
@@ -20,7 +20,8 @@ REQUEUE_AFTER = ("operator_sdk.util.requeue_after", "requeue_after")
 """Operator SDK's module, which does nothing but return its argument for the operator to see."""
 MAX_SIZE = 2 * 1024 * 1024
 MAX_DEPTH = 64
-MAX_CAUSE = 64 * 1024
+MAX_MESSAGE = 8 * 1024
+MAX_DIFF = 256 * 1024
 
 
 def _or_fail(method: Callable[..., None]) -> Callable[..., None]:
@@ -73,21 +74,23 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def v2_playbook_on_play_start(self, play: Any) -> None:
         self._play = play
         self._facts_by_host = play.get_variable_manager()._nonpersistent_fact_cache
+        self.tell("play")
 
     @_or_fail
     def v2_playbook_on_no_hosts_matched(self) -> None:
         hosts = self._play.hosts
         pattern = hosts if isinstance(hosts, str) else ",".join(map(str, hosts))
-        self.ask("refused", message=f'no host matched "{pattern}"')
+        self.ask("empty_play", pattern=pattern)
 
     @_or_fail
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
         self._failed_items.pop(host.get_name(), None)
-        self.tell("started", **_describe(task))
+        self.tell("started", host=host.get_name(), **_describe(task))
 
     @_or_fail
     def v2_runner_on_ok(self, result: Any) -> None:
         task = _part(result, "task")
+        self._result(result, "changed" if result.is_changed() else "ok")
         if task.action in REQUEUE_AFTER:
             # A loop or no_log hides the result, and the request must still count.
             pause = _part(result, "result").get("period") or task.args.get("time")
@@ -114,30 +117,59 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     @_or_fail
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
-        if not ignore_errors:
-            # Ansible sets this variable afresh just before it enters a rescue section.
-            host = _part(result, "host").get_name()
-            failed = self._facts_by_host.get(host, {}).get("ansible_failed_task")
-            rescued = failed is not None and self._is_new(host, "ansible_failed_task", failed)
-            self._failed(result, rescued=rescued, unreachable=False)
+        # Ansible sets this variable afresh just before it enters a rescue section.
+        host = _part(result, "host").get_name()
+        failed = self._facts_by_host.get(host, {}).get("ansible_failed_task")
+        rescued = failed is not None and self._is_new(host, "ansible_failed_task", failed)
+        self._result(result, "failed", ignored=bool(ignore_errors or rescued))
 
     @_or_fail
     def v2_runner_on_unreachable(self, result: Any) -> None:
-        if not _part(result, "task").ignore_unreachable:
-            self._failed(result, rescued=False, unreachable=True)
+        self._result(result, "unreachable", ignored=bool(_part(result, "task").ignore_unreachable))
+
+    @_or_fail
+    def v2_runner_on_skipped(self, result: Any) -> None:
+        if _part(result, "task").action.rpartition(".")[2] != "meta":
+            self._result(result, "skipped")
+
+    @_or_fail
+    def v2_on_file_diff(self, result: Any) -> None:
+        task, outcome = _part(result, "task"), _part(result, "result")
+        if "censored" in outcome:
+            return
+        changes = [item for item in _items(task, outcome) if item.get("changed")]
+        text = "".join(self._get_diff(item["diff"]) for item in changes if item.get("diff"))
+        if len(text) > MAX_DIFF:
+            text = f"{text[:MAX_DIFF]}\n(the rest of this diff is left out)\n"
+        if text:
+            self.tell("diff", host=_part(result, "host").get_name(), text=text, **_describe(task))
 
     @_or_fail
     def v2_playbook_on_stats(self, stats: Any) -> None:
-        self.tell("recap", hosts=[stats.summarize(host) for host in stats.processed])
+        self.tell("recap", hosts={host: stats.summarize(host) for host in stats.processed})
 
-    def _failed(self, result: Any, **how: bool) -> None:
-        host = _part(result, "host").get_name()
-        cause = _cause(_part(result, "result"))
-        if items := self._failed_items.get(host):
+    def _result(self, result: Any, status: str, ignored: bool = False) -> None:
+        task, host = _part(result, "task"), _part(result, "host").get_name()
+        # From 2.19 the public attribute converts the whole result, which is dear for a large one.
+        outcome = getattr(result, "_return_data", None) or _part(result, "result")
+        if status not in ("failed", "unreachable"):
+            message = outcome.get("msg") if isinstance(outcome.get("msg"), str) else ""
+        elif items := self._failed_items.get(host):
             more = f" (and {len(items) - 1} more)" if len(items) > 1 else ""
-            cause = f"{items[0][0]}{more}: {items[0][1]}"
-        cause = cause[:MAX_CAUSE]
-        self.tell("failed", host=host, cause=cause, **how, **_describe(_part(result, "task")))
+            message = f"{items[0][0]}{more}: {items[0][1]}"
+        else:
+            message = _cause(outcome)
+        simulated = bool(task.check_mode)
+        self.tell(
+            "result",
+            host=host,
+            status=status,
+            message=message[:MAX_MESSAGE],
+            ignored=ignored,
+            really_ran=not simulated and status not in ("skipped", "unreachable"),
+            skipped_by_check_mode=simulated and _cannot_be_simulated(task, outcome, status),
+            **_describe(task),
+        )
 
     def _is_new(self, host: str, name: str, value: object) -> bool:
         known = (host, name) in self._seen and self._seen[host, name] is value
@@ -152,6 +184,21 @@ def _part(result: Any, name: str) -> Any:
 
 def _describe(task: Any) -> dict[str, str]:
     return {"name": str(task.name or task.action), "place": str(task.get_path() or "")}
+
+
+def _items(task: Any, outcome: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The result of each item of a loop, or else the task's own."""
+    items = outcome.get("results") if task.loop or task.loop_with else None
+    return [item for item in items or () if isinstance(item, Mapping)] or [outcome]
+
+
+def _cannot_be_simulated(task: Any, outcome: Mapping[str, Any], status: str) -> bool:
+    """Modules word this as they like. Only a false `when` or an empty loop gives a reason."""
+    return any(
+        item.get("skipped", status == "skipped")
+        and not {"skip_reason", "skipped_reason"} & item.keys()
+        for item in _items(task, outcome)
+    )
 
 
 def _cause(result: Mapping[str, Any]) -> str:

@@ -8,6 +8,7 @@ from statebook.config.watch import SdkWatch
 from statebook.control import metrics
 from statebook.control.reconciler import Services
 from statebook.control.runlog import Log
+from statebook.execution.events import Output
 from statebook.execution.run import Result, Run
 from statebook.kube.resources import Object
 from statebook.lifecycle.durations import parse_duration
@@ -48,7 +49,9 @@ async def run_playbook(
             vars=variables.templates,
             secrets=frozenset({access.token, *_secrets_in(watch, obj)}),
             kubeconfig=access.kubeconfig,
-            on_output=lambda line: log.log(level, "%s", line) if line.strip() else None,
+            on_event=lambda e: (
+                log.log(level, "%s", e.line) if isinstance(e, Output) and e.line.strip() else None
+            ),
             arguments=(*verbosity, *settings.arguments),
         )
         with metrics.RUNNING.track_inprogress():

@@ -9,6 +9,7 @@ from statebook.config.watch import Watch
 from statebook.control import metrics
 from statebook.control.reconciler import Services
 from statebook.errors import StatebookError
+from statebook.execution.events import Output
 from statebook.execution.redaction import Redactor
 from statebook.execution.run import Facts as RawFacts
 from statebook.execution.run import Run
@@ -53,7 +54,9 @@ async def run_playbook(
             secrets=dependencies.secrets | {access.token},
             kubeconfig=access.kubeconfig,
             save=save,
-            on_output=lambda line: log.info("%s", line) if line.strip() else None,
+            on_event=lambda e: (
+                log.info("%s", e.line) if isinstance(e, Output) and e.line.strip() else None
+            ),
         )
         started = time.monotonic()
         saving = asyncio.create_task(_save_children(writer, children))

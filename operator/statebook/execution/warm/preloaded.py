@@ -33,7 +33,7 @@ _INSTALLED = (
 )
 
 
-class Image:
+class PreloadedAnsible:
     def __init__(self, folder: Path) -> None:
         """Loads Ansible into this process, or raises if this version cannot be forked."""
         self._environment = dict(os.environ)

@@ -16,18 +16,10 @@ from benchmarks.meters import cpu_seconds
 from statebook.local.control_plane import ControlPlane
 from statebook.local.operator import Operator
 from statebook.testing.cluster import Cluster
+from tests.harness.objects import annotate, core
 from tests.sync.git_server import GitServer
 from tests.sync.infrahub import Infrahub
-from tests.sync.project import (
-    abandon,
-    annotate,
-    binding,
-    config_map,
-    core,
-    install,
-    manifest,
-    resource,
-)
+from tests.sync.project import abandon, binding, config_map, install, manifest, resource
 
 POLLS = 10
 APPLIES = 3

@@ -17,3 +17,30 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             folder = item.path.relative_to(Path(__file__).parent).parts[0]
             item.add_marker(pytest.mark.xdist_group("b" if folder in SECOND_LANE else "a"))
+
+
+@pytest.fixture(scope="session")
+def new_project(cluster, tmp_path_factory):
+    """Makes a `ScriptedProject` and installs its CRDs."""
+    from tests.harness.scripted import ScriptedProject
+
+    return lambda *args, **options: ScriptedProject(
+        cluster, tmp_path_factory.mktemp("s"), *args, **options
+    )
+
+
+@pytest.fixture
+def subject(project, namespace):
+    """Names an object of the module's `project` in the test's namespace."""
+    return lambda kind, name="one": project.subject(kind, namespace, name)
+
+
+# Former names, until the last test that uses them has moved.
+@pytest.fixture(scope="session")
+def new_stage(new_project):
+    return new_project
+
+
+@pytest.fixture
+def actor(stage, namespace):
+    return lambda kind, name="one": stage.subject(kind, namespace, name)

@@ -4,7 +4,7 @@ import tracemalloc
 from statebook.control.references import References
 from statebook.kube.client.api import connect
 from statebook.kube.resources import SECRETS, Ref
-from tests.engine.stage import core
+from tests.harness.objects import core
 
 COUNT, SIZE = 100, 100_000
 

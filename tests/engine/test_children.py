@@ -3,13 +3,14 @@
 import pytest
 
 from statebook.testing.conditions import is_ready
-from tests.engine.stage import BASIC, core, record, states
+from tests.harness.objects import core, record
+from tests.harness.scripted import BASIC, states
 
 STAMPS = """
 - hosts: localhost
   gather_facts: false
   tasks:
-    - act: {folder: "{{ stage }}", input: "json:{{ statebook | to_json }}"}
+    - act: {folder: "{{ notes }}", input: "json:{{ statebook | to_json }}"}
     - kubernetes.core.k8s:
         definition:
           apiVersion: v1
@@ -21,8 +22,8 @@ STAMPING = {"Initial": "stamps.yml", "Created": "stamps.yml"}
 
 
 @pytest.fixture(scope="module")
-def stage(new_stage, start_operator):
-    stage = new_stage(
+def project(new_project, start_operator):
+    project = new_project(
         {
             "Basic": {"states": states(*BASIC)},
             "Light": {"states": states("Initial", "Created")},
@@ -31,8 +32,8 @@ def stage(new_stage, start_operator):
         },
         files={"stamps.yml": STAMPS},
     )
-    start_operator(stage.watches_file)
-    return stage
+    start_operator(project.watches_file)
+    return project
 
 
 def owners(cluster, obj):
@@ -49,12 +50,14 @@ def makes(one, *objects):
     return one
 
 
-def test_the_garbage_collector_takes_what_a_run_created_and_nothing_else(actor, cluster, namespace):
+def test_the_garbage_collector_takes_what_a_run_created_and_nothing_else(
+    subject, cluster, namespace
+):
     made, found = config(namespace, "made"), config(namespace, "found")
     kept = config(namespace, "kept", annotations={"statebook.dev/retain": "true"})
     far = config("default", namespace)
     cluster.create({**found, "data": {"a": "0"}})
-    one = makes(actor("Basic"), made, found, kept, far).create()
+    one = makes(subject("Basic"), made, found, kept, far).create()
     names = {child["name"] for child in record(one.ready())["children"]}
     assert names == {"made", "found", "kept", namespace}
     assert [owners(cluster, obj) for obj in (made, found, kept, far)] == [["one"], [], [], []]
@@ -65,9 +68,9 @@ def test_the_garbage_collector_takes_what_a_run_created_and_nothing_else(actor, 
     assert all(cluster.get(obj) for obj in (found, kept, far))
 
 
-def test_an_edited_or_deleted_child_is_repaired_without_a_flap(actor, cluster, namespace):
+def test_an_edited_or_deleted_child_is_repaired_without_a_flap(subject, cluster, namespace):
     child = core("Secret", "child", namespace, stringData={"password": "child-secret"})
-    one = makes(actor("Basic"), child).create()
+    one = makes(subject("Basic"), child).create()
     one.ready()
     original = cluster.get(child)["data"]
     cluster.patch(child, {"metadata": {"annotations": {"not": "content"}}})
@@ -87,9 +90,9 @@ def test_an_edited_or_deleted_child_is_repaired_without_a_flap(actor, cluster, n
     assert all(ready[ready.index(True) :])
 
 
-def test_drift_that_the_playbook_leaves_alone_runs_it_once(actor, cluster, namespace):
+def test_drift_that_the_playbook_leaves_alone_runs_it_once(subject, cluster, namespace):
     labelled, dropped = config(namespace, "labelled"), config(namespace, "dropped")
-    one = actor("Basic")
+    one = subject("Basic")
     one.cue("Initial", objects=[labelled, dropped])
     one.create().ready()
     cluster.patch(labelled, {"metadata": {"labels": {"team": "a"}}})
@@ -100,8 +103,8 @@ def test_drift_that_the_playbook_leaves_alone_runs_it_once(actor, cluster, names
     assert len(one.runs) == 3
 
 
-def test_stamping_its_own_child_is_no_loop_and_deleting_it_repairs_it(actor, cluster, namespace):
-    one, child = actor("Stamper").create(), config(namespace)
+def test_stamping_its_own_child_is_no_loop_and_deleting_it_repairs_it(subject, cluster, namespace):
+    one, child = subject("Stamper").create(), config(namespace)
     one.ready()
     one.annotate("reconcile-at", "1")
     one.after_runs(2)
@@ -113,8 +116,8 @@ def test_stamping_its_own_child_is_no_loop_and_deleting_it_repairs_it(actor, clu
     assert cluster.get(child)
 
 
-def test_two_objects_that_fight_over_a_child_are_throttled(actor, cluster):
-    rivals = [actor("Stamper", "one").create(), actor("Stamper", "two")]
+def test_two_objects_that_fight_over_a_child_are_throttled(subject, cluster):
+    rivals = [subject("Stamper", "one").create(), subject("Stamper", "two")]
     rivals[0].ready()
     rivals[1].create()
     events = cluster.wait_until(
@@ -127,11 +130,11 @@ def test_two_objects_that_fight_over_a_child_are_throttled(actor, cluster):
         one.delete()
 
 
-def test_a_claim_can_be_retained_and_a_removed_reference_stays_off(actor, cluster, namespace):
+def test_a_claim_can_be_retained_and_a_removed_reference_stays_off(subject, cluster, namespace):
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     freed, marked = (core("PersistentVolumeClaim", n, namespace, spec=spec) for n in ("a", "b"))
     witness = config(namespace)
-    one = makes(actor("Basic"), freed, marked, witness).create()
+    one = makes(subject("Basic"), freed, marked, witness).create()
     one.ready()
     cluster.patch(freed, {"metadata": {"ownerReferences": None}})
     cluster.patch(marked, {"metadata": {"annotations": {"statebook.dev/retain": "true"}}})
@@ -145,9 +148,9 @@ def test_a_claim_can_be_retained_and_a_removed_reference_stays_off(actor, cluste
 
 
 @pytest.mark.parametrize("kind", ["Basic", "Light"])
-def test_orphaning_takes_our_mark_off_the_children(actor, cluster, namespace, kind):
+def test_orphaning_takes_our_mark_off_the_children(subject, cluster, namespace, kind):
     near, far = config(namespace), config("default", namespace)
-    one = makes(actor(kind), near, far).create()
+    one = makes(subject(kind), near, far).create()
     one.ready()
     one.annotate("deletion-policy", "orphan")
     one.until(lambda obj: obj["metadata"]["finalizers"])
@@ -158,18 +161,18 @@ def test_orphaning_takes_our_mark_off_the_children(actor, cluster, namespace, ki
     assert one.trail == ["Initial/Transition"]
 
 
-def test_watching_children_can_be_turned_off(actor, cluster, namespace):
+def test_watching_children_can_be_turned_off(subject, cluster, namespace):
     child = config(namespace)
-    one = makes(actor("Blind"), child).create()
+    one = makes(subject("Blind"), child).create()
     one.ready()
     cluster.delete(child)
     one.looked_at()
     assert len(one.runs) == 1
 
 
-def test_a_child_retained_while_nobody_watched_outlives_its_owner(actor, cluster, namespace):
+def test_a_child_retained_while_nobody_watched_outlives_its_owner(subject, cluster, namespace):
     kept, witness = config(namespace, "kept"), config(namespace)
-    one = makes(actor("Blind"), kept, witness).create()
+    one = makes(subject("Blind"), kept, witness).create()
     one.ready()
     cluster.patch(kept, {"metadata": {"annotations": {"statebook.dev/retain": "true"}}})
     one.delete()
@@ -177,8 +180,8 @@ def test_a_child_retained_while_nobody_watched_outlives_its_owner(actor, cluster
     assert owners(cluster, kept) == []
 
 
-def test_a_long_run_records_its_children_as_it_goes(actor, namespace):
-    one = actor("Basic")
+def test_a_long_run_records_its_children_as_it_goes(subject, namespace):
+    one = subject("Basic")
     gate = one.cue("Initial", objects=[config(namespace)], gated=True)
     assert "running" in record(one.create().until(lambda obj: record(obj)["children"]))
     gate.open()

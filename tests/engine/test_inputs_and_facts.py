@@ -6,7 +6,8 @@ import pytest
 
 from statebook.local.api import ApiError
 from statebook.testing.conditions import condition, is_ready, state
-from tests.engine.stage import ALL, BASIC, OPEN, core, record, says, states
+from tests.harness.objects import OPEN, core, record, says
+from tests.harness.scripted import ALL, BASIC, states
 
 PASSWORD = "correct-horse-battery"
 LEAKS = """
@@ -42,9 +43,9 @@ DEPENDENCIES = {
 
 
 @pytest.fixture(scope="module")
-def stage(new_stage, start_operator):
+def project(new_project, start_operator):
     typed = {"type": "object", "properties": {"port": {"type": "integer"}}}
-    stage = new_stage(
+    project = new_project(
         {
             "Full": {"states": states(*ALL), "pollInterval": "1h"},
             "Basic": {"states": states(*BASIC)},
@@ -57,22 +58,22 @@ def stage(new_stage, start_operator):
         crds={"Typed": {"status": typed}, "Picky": {"status": PICKY}},
         files={"leaks.yml": LEAKS},
     )
-    bare = stage.cluster.get("CustomResourceDefinition", f"bares.{stage.group}")
+    bare = project.cluster.get("CustomResourceDefinition", f"bares.{project.group}")
     bare["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"] = OPEN
-    stage.cluster.patch(bare, {"spec": bare["spec"]})
-    stage.operator = start_operator(stage.watches_file)
-    return stage
+    project.cluster.patch(bare, {"spec": bare["spec"]})
+    project.operator = start_operator(project.watches_file)
+    return project
 
 
 def secret(namespace, name="login", **values):
     return core("Secret", name, namespace, stringData=values or {"password": PASSWORD})
 
 
-def test_text_from_the_cluster_stays_text_and_keeps_its_type(actor, cluster, namespace):
+def test_text_from_the_cluster_stays_text_and_keeps_its_type(subject, cluster, namespace):
     jinja = "{{ 6*7 }} {{ lookup('env', 'HOME') }}"
     cluster.create(secret(namespace, password=jinja))
     spec = {"secret": "login", jinja: [jinja, "123", 123, "yes", 1.5], "camelCase": "\U0001f600"}
-    one = actor("Needy")
+    one = subject("Needy")
     one.cue("Initial", next_state="Initial", requeue_after=0)
     one.create(spec, annotations={"note": jinja}).ready()
     given = one.runs[1]
@@ -86,21 +87,21 @@ def test_text_from_the_cluster_stays_text_and_keeps_its_type(actor, cluster, nam
     assert "camelCase" not in one.runs[-1]["spec"]
 
 
-def test_a_secret_is_masked_in_logs_events_and_status(stage, actor, cluster, namespace):
+def test_a_secret_is_masked_in_logs_events_and_status(project, subject, cluster, namespace):
     cluster.create(secret(namespace))
-    one = actor("Leaky").create({"secret": "login"})
+    one = subject("Leaky").create({"secret": "login"})
     failed = one.saying("Ready", 'task "Log in" (leaks.yml:10) failed: refused')
     assert condition(failed, "Told")
-    everything = f"{failed} {one.event('Failed')} {stage.operator.output}"
+    everything = f"{failed} {one.event('Failed')} {project.operator.output}"
     one.delete()
     assert PASSWORD not in everything
     assert base64.b64encode(PASSWORD.encode()).decode() not in everything
 
 
-def test_a_rotated_secret_runs_only_its_users_and_once(actor, cluster, namespace):
+def test_a_rotated_secret_runs_only_its_users_and_once(subject, cluster, namespace):
     login, _ = cluster.create([secret(namespace), secret(namespace, "other")])
-    user = actor("Needy", "user").create({"secret": "login"})
-    bystander = actor("Needy", "bystander").create({"secret": "other"})
+    user = subject("Needy", "user").create({"secret": "login"})
+    bystander = subject("Needy", "bystander").create({"secret": "other"})
     user.ready()
     bystander.ready()
     cluster.patch(login, {"metadata": {"labels": {"not": "content"}}})
@@ -114,8 +115,8 @@ def test_a_rotated_secret_runs_only_its_users_and_once(actor, cluster, namespace
     assert len(bystander.runs) == 1
 
 
-def test_an_absent_dependency_is_pending_and_wakes_the_object(actor, cluster, namespace):
-    one = actor("Needy").create({"secret": "login", "config": "tuning"})
+def test_an_absent_dependency_is_pending_and_wakes_the_object(subject, cluster, namespace):
+    one = subject("Needy").create({"secret": "login", "config": "tuning"})
     one.saying("Ready", 'False/Pending: Waiting for the Secret "login"')
     login = cluster.create(secret(namespace))
     one.saying("Ready", 'False/Pending: Waiting for the ConfigMap "tuning"')
@@ -140,14 +141,14 @@ def test_an_absent_dependency_is_pending_and_wakes_the_object(actor, cluster, na
         (7, "is not a valid"),
     ],
 )
-def test_a_dependency_named_wrongly_is_stalled(actor, name, problem):
-    one = actor("Needy").create({"secret": name, "size": 1})
+def test_a_dependency_named_wrongly_is_stalled(subject, name, problem):
+    one = subject("Needy").create({"secret": name, "size": 1})
     one.saying("Stalled", f"spec.secret {problem}")
     assert one.runs == []
 
 
-def test_id_and_status_are_stored_before_the_next_task(actor):
-    one = actor("Basic")
+def test_id_and_status_are_stored_before_the_next_task(subject):
+    one = subject("Basic")
     text = "\U0001f600 \u0085 \u2028 \x7f"
     gate = one.cue("Initial", external_id=42, status={"a": {"x": 1, "y": text}, "b": 1}, gated=True)
     one.create()
@@ -160,8 +161,8 @@ def test_id_and_status_are_stored_before_the_next_task(actor):
     one.ready()
 
 
-def test_status_keys_are_replaced_whole_and_null_removes_one(actor, cluster):
-    one = actor("Basic")
+def test_status_keys_are_replaced_whole_and_null_removes_one(subject, cluster):
+    one = subject("Basic")
     one.cue("Initial", status={"a": {"x": 1, "y": 2}, "b": 1, "c": 1})
     one.cue("Created", status={"a": {"z": 3}, "b": None, "restored": None})
     one.create().ready()
@@ -176,8 +177,8 @@ def test_status_keys_are_replaced_whole_and_null_removes_one(actor, cluster):
     }
 
 
-def test_which_facts_a_failure_keeps(actor):
-    one = actor("Basic")
+def test_which_facts_a_failure_keeps(subject):
+    one = subject("Basic")
     mine = {"type": "Backup", "status": False, "reason": "Missing"}
     one.cue("Initial", checksums={"a": "1"}, message="made")
     one.cue(
@@ -200,8 +201,8 @@ def test_which_facts_a_failure_keeps(actor):
     assert [run["checksums"] for run in one.runs] == [{}, {"a": "1"}, {}]
 
 
-def test_requeue_after_overrides_the_poll_and_asks_a_settled_state_for_one_run(actor):
-    one = actor("Full")
+def test_requeue_after_overrides_the_poll_and_asks_a_settled_state_for_one_run(subject):
+    one = subject("Full")
     one.cue("Creating", next_state="Creating", requeue_after="10ms")
     one.cue("Creating", requeue_after="10ms")
     one.create().after_runs(4)
@@ -219,12 +220,12 @@ BAD_FACTS = {
 }
 
 
-def test_a_bad_fact_is_reported_on_its_object_alone(actor):
-    bad = {name: actor("Typed", name) for name in BAD_FACTS}
+def test_a_bad_fact_is_reported_on_its_object_alone(subject):
+    bad = {name: subject("Typed", name) for name in BAD_FACTS}
     for name, (facts, _) in BAD_FACTS.items():
         bad[name].cue("Initial", permanent_error=True, always=True, **facts)
         bad[name].create()
-    actor("Typed", "good").create().ready()
+    subject("Typed", "good").create().ready()
     for name, (_, message) in BAD_FACTS.items():
         assert state(bad[name].saying("Ready", message)) == "Initial"
     assert record(bad["mistyped"].live)["externalId"] == "kept"
@@ -233,8 +234,8 @@ def test_a_bad_fact_is_reported_on_its_object_alone(actor):
 
 
 @pytest.mark.parametrize("kind", ["Basic", "Bare"])
-def test_a_conflict_repeats_the_write_and_keeps_what_others_wrote(actor, cluster, kind):
-    one = actor(kind)
+def test_a_conflict_repeats_the_write_and_keeps_what_others_wrote(subject, cluster, kind):
+    one = subject(kind)
     gate = one.cue("Initial", external_id="7", gated=True)
     one.create()
     gate.reached()
@@ -255,7 +256,7 @@ def test_a_conflict_repeats_the_write_and_keeps_what_others_wrote(actor, cluster
         assert "Audited" not in str(ours)
 
 
-def test_finalizers_edited_at_the_same_moment_both_survive(actor, cluster):
+def test_finalizers_edited_at_the_same_moment_both_survive(subject, cluster):
     def edit_finalizers(change):
         while True:
             metadata = one.live["metadata"]
@@ -267,7 +268,7 @@ def test_finalizers_edited_at_the_same_moment_both_survive(actor, cluster):
                 assert error.status == 409
 
     theirs = [f"example.com/f{number}" for number in range(20)]
-    one = actor("Basic").create()
+    one = subject("Basic").create()
     for name in theirs:
         edit_finalizers(lambda names, name=name: [*names, name])
     assert set(one.ready()["metadata"]["finalizers"]) == {*theirs, "statebook.dev/finalizer"}
@@ -281,8 +282,8 @@ def test_finalizers_edited_at_the_same_moment_both_survive(actor, cluster):
     assert (state(left), left["metadata"]["finalizers"]) == ("Deleted", theirs[:1])
 
 
-def test_a_run_of_a_deleted_object_writes_nothing_on_its_namesake(actor, cluster):
-    one = actor("Basic")
+def test_a_run_of_a_deleted_object_writes_nothing_on_its_namesake(subject, cluster):
+    one = subject("Basic")
     gate = one.cue("Initial", checksums={"old": "1"}, gated=True)
     one.create()
     gate.reached()
@@ -295,16 +296,16 @@ def test_a_run_of_a_deleted_object_writes_nothing_on_its_namesake(actor, cluster
     assert one.trail == ["Initial/Transition"] * 2
 
 
-def test_a_secret_that_looks_like_a_state_does_not_stop_the_move(actor, cluster, namespace):
+def test_a_secret_that_looks_like_a_state_does_not_stop_the_move(subject, cluster, namespace):
     cluster.create(secret(namespace, policy="Create"))
-    one = actor("Needy")
+    one = subject("Needy")
     one.cue("Initial", next_state="Created")
     one.create({"secret": "login"}).ready()
     assert len(one.runs) == 1
 
 
-def test_writes_that_the_server_refuses_are_reported_on_the_object(actor, cluster):
-    one = actor("Picky")
+def test_writes_that_the_server_refuses_are_reported_on_the_object(subject, cluster):
+    one = subject("Picky")
     one.cue("Initial", checksums={"forbidden": "1"})
     one.create().ready()
     assert "refused the run's facts" in one.runs[1]["error"]

@@ -4,7 +4,8 @@ import psutil
 import pytest
 
 from statebook.testing.conditions import condition, is_ready, state
-from tests.engine.stage import ALL, BASIC, record, says, states
+from tests.harness.objects import record, says
+from tests.harness.scripted import ALL, BASIC, states
 
 FINALIZER = "statebook.dev/finalizer"
 BROKEN = "- hosts: localhost\n  tasks:\n    - nam: [unclosed\n"
@@ -20,13 +21,13 @@ SLEEPS = """
   gather_facts: false
   tasks:
     - name: Oversleep
-      ansible.builtin.shell: "setsid sleep 600 & echo $! > {{ stage }}/sleeper; wait"
+      ansible.builtin.shell: "setsid sleep 600 & echo $! > {{ notes }}/sleeper; wait"
       when: not statebook.interrupted
 """
 
 
 @pytest.fixture(scope="module")
-def stage(new_stage, start_operator):
+def project(new_project, start_operator):
     names = {
         "finalizer": "example.com/keep",
         "fieldOwner": "example-operator",
@@ -34,7 +35,7 @@ def stage(new_stage, start_operator):
         "policyAnnotation": "example.com/policy",
         "reapplyAnnotation": "example.com/every",
     }
-    stage = new_stage(
+    project = new_project(
         {
             "Full": {"states": states(*ALL), "pollInterval": "50ms"},
             "Basic": {"states": states(*BASIC)},
@@ -49,12 +50,12 @@ def stage(new_stage, start_operator):
         crds={"Global": {"scope": "Cluster"}},
         files={"broken.yml": RESCUED, "rescued.yml": RESCUED, "sleeps.yml": SLEEPS},
     )
-    start_operator(stage.watches_file)
-    return stage
+    start_operator(project.watches_file)
+    return project
 
 
-def test_an_object_goes_through_every_state_in_order(actor):
-    one = actor("Full")
+def test_an_object_goes_through_every_state_in_order(subject):
+    one = subject("Full")
     one.cue("Creating", next_state="Creating", message="not yet")
     one.create().ready()
     one.edit(size=2)
@@ -76,8 +77,8 @@ def test_an_object_goes_through_every_state_in_order(actor):
     assert len(one.event("Deleted")) == len(one.event("Updating")) == 1
 
 
-def test_finalizer_and_intent_are_stored_before_the_first_playbook_starts(actor):
-    one = actor("Basic")
+def test_finalizer_and_intent_are_stored_before_the_first_playbook_starts(subject):
+    one = subject("Basic")
     gate = one.cue("Initial", gated=True)
     one.create()
     gate.reached()
@@ -87,8 +88,8 @@ def test_finalizer_and_intent_are_stored_before_the_first_playbook_starts(actor)
     one.ready()
 
 
-def test_edit_during_creating_is_applied_afterwards(actor):
-    one = actor("Full")
+def test_edit_during_creating_is_applied_afterwards(subject):
+    one = subject("Full")
     gate = one.cue("Initial", gated=True)
     one.create()
     gate.reached()
@@ -104,8 +105,8 @@ def test_edit_during_creating_is_applied_afterwards(actor):
     assert [state(v) for v in one.history() if says(v, "Ready").startswith("True")] == ["Updated"]
 
 
-def test_a_failure_keeps_the_state_names_the_task_and_is_retried(actor):
-    one = actor("Basic")
+def test_a_failure_keeps_the_state_names_the_task_and_is_retried(subject):
+    one = subject("Basic")
     one.cue("Initial", fail="connection refused")
     one.cue("Initial", fail="connection refused")
     one.create().ready()
@@ -124,8 +125,8 @@ def test_a_failure_keeps_the_state_names_the_task_and_is_retried(actor):
     assert len(one.event("Failed")) == 1
 
 
-def test_a_permanent_error_is_stalled_until_a_request_or_an_edit(actor):
-    one = actor("Basic")
+def test_a_permanent_error_is_stalled_until_a_request_or_an_edit(subject):
+    one = subject("Basic")
     one.cue("Initial", fail="no such region", permanent_error=True)
     one.cue("Initial", fail="still none", permanent_error=True)
     one.create().saying("Stalled", "no such region")
@@ -137,18 +138,18 @@ def test_a_permanent_error_is_stalled_until_a_request_or_an_edit(actor):
     assert one.trail[:3] == ["Initial/Transition", "Initial/Requested", "Initial/SpecChanged"]
 
 
-def test_a_timeout_ends_the_process_tree_and_says_so(stage, actor):
-    one = actor("Slow").create()
+def test_a_timeout_ends_the_process_tree_and_says_so(project, subject):
+    one = subject("Slow").create()
     one.ready()
     failed = next(v for v in one.history() if says(v, "Ready").startswith("False/Error"))
     assert "4s" in says(failed, "Ready")
     assert record(failed)["interrupted"]
     assert "interrupted" not in record(one.live)
-    assert not psutil.pid_exists(int((stage.notes / "sleeper").read_text()))
+    assert not psutil.pid_exists(int((project.notes / "sleeper").read_text()))
 
 
-def test_reapply_and_requests_do_not_make_ready_flap(actor):
-    one = actor("Full").create()
+def test_reapply_and_requests_do_not_make_ready_flap(subject):
+    one = subject("Full").create()
     one.ready()
     one.annotate("reconcile-at", "1")
     one.after_runs(3)
@@ -160,24 +161,24 @@ def test_reapply_and_requests_do_not_make_ready_flap(actor):
     assert all(ready[ready.index(True) :])
 
 
-def test_a_bad_reapply_period_is_reported_and_does_not_block_deletion(actor):
-    one = actor("Basic").create(annotations={"statebook.dev/reapply-period": "daily"})
+def test_a_bad_reapply_period_is_reported_and_does_not_block_deletion(subject):
+    one = subject("Basic").create(annotations={"statebook.dev/reapply-period": "daily"})
     assert "'daily' is not a duration" in says(one.ready(), "State")
     assert len(one.event("BadAnnotation")) == 1
     one.delete()
     one.gone()
 
 
-def test_a_one_shot_kind_has_no_finalizer_and_stalls_on_an_edit(actor):
-    one = actor("Once").create()
+def test_a_one_shot_kind_has_no_finalizer_and_stalls_on_an_edit(subject):
+    one = subject("Once").create()
     assert "finalizers" not in one.ready()["metadata"]
     one.edit(size=2)
     one.saying("Stalled", "Delete the object and create it again")
     assert one.trail == ["Initial/Transition"]
 
 
-def test_import_adopts_and_then_the_id_in_status_rules(actor):
-    one = actor("Full")
+def test_import_adopts_and_then_the_id_in_status_rules(subject):
+    one = subject("Full")
     one.create(
         annotations={"statebook.dev/external-id": "db-7", "statebook.dev/external-zone": "b"}
     )
@@ -196,14 +197,14 @@ def test_import_adopts_and_then_the_id_in_status_rules(actor):
     assert len(one.runs) == 2
 
 
-def test_import_without_a_playbook_is_stalled_and_never_a_create(actor):
-    one = actor("Basic").create(annotations={"statebook.dev/external-id": "db-7"})
+def test_import_without_a_playbook_is_stalled_and_never_a_create(subject):
+    one = subject("Basic").create(annotations={"statebook.dev/external-id": "db-7"})
     one.saying("Stalled", "no ImportRequested playbook")
     assert one.runs == []
 
 
-def test_a_failed_import_is_released_without_the_deletion_playbook(actor):
-    one = actor("Full")
+def test_a_failed_import_is_released_without_the_deletion_playbook(subject):
+    one = subject("Full")
     one.cue("ImportRequested", external_id="db-7", fail="not found", permanent_error=True)
     one.create(annotations={"statebook.dev/external-id": "db-7"}).saying("Stalled", "not found")
     one.delete()
@@ -211,12 +212,12 @@ def test_a_failed_import_is_released_without_the_deletion_playbook(actor):
     assert one.trail == ["ImportRequested/Transition"]
 
 
-def test_a_backup_is_imported_and_a_renamed_copy_is_stalled(actor, cluster):
-    one = actor("Full")
+def test_a_backup_is_imported_and_a_renamed_copy_is_stalled(subject, cluster):
+    one = subject("Full")
     one.cue("Initial", external_id="db-7")
     saved = one.create().ready()["metadata"]
     backup = {"annotations": saved["annotations"], "finalizers": saved["finalizers"]}
-    copy = actor("Full", "copy").create(**backup)
+    copy = subject("Full", "copy").create(**backup)
     copy.saying("Stalled", f"a copy of {saved['namespace']}/one")
     copy.delete()
     copy.gone()
@@ -231,8 +232,8 @@ def test_a_backup_is_imported_and_a_renamed_copy_is_stalled(actor, cluster):
     one.gone()
 
 
-def test_a_vanished_upstream_is_created_again_under_its_new_id(actor):
-    one = actor("Full")
+def test_a_vanished_upstream_is_created_again_under_its_new_id(subject):
+    one = subject("Full")
     one.cue("Initial", external_id="first", checksums={"a": "1"})
     one.cue("Created", next_state="Initial")
     one.cue("Initial", external_id="second")
@@ -244,8 +245,8 @@ def test_a_vanished_upstream_is_created_again_under_its_new_id(actor):
     assert not any(condition(version, "Stalled") for version in one.history())
 
 
-def test_deleted_while_creating_is_cleaned_up_with_the_id(actor):
-    one = actor("Basic")
+def test_deleted_while_creating_is_cleaned_up_with_the_id(subject):
+    one = subject("Basic")
     gate = one.cue("Initial", external_id="db-7", gated=True, fail="cut off")
     one.create()
     gate.reached()
@@ -258,8 +259,8 @@ def test_deleted_while_creating_is_cleaned_up_with_the_id(actor):
     ]
 
 
-def test_an_attempt_is_not_ownership(actor):
-    one = actor("Basic")
+def test_an_attempt_is_not_ownership(subject):
+    one = subject("Basic")
     one.cue("Initial", fail="it belongs to someone else", permanent_error=True)
     one.create().saying("Stalled", "someone else")
     one.delete()
@@ -267,22 +268,22 @@ def test_an_attempt_is_not_ownership(actor):
     assert (one.runs[-1]["state"], one.runs[-1]["owned"]) == ("DeletionRequested", False)
 
 
-def test_a_rescued_clean_up_releases_and_a_broken_one_does_not(stage, actor):
-    rescued, broken = actor("Rescued", "rescued").create(), actor("Broken", "broken").create()
+def test_a_rescued_clean_up_releases_and_a_broken_one_does_not(project, subject):
+    rescued, broken = subject("Rescued", "rescued").create(), subject("Broken", "broken").create()
     rescued.ready()
     broken.ready()
-    (stage.root / "broken.yml").write_text(BROKEN)
+    (project.root / "broken.yml").write_text(BROKEN)
     rescued.delete()
     broken.delete()
     rescued.gone()
     kept = broken.saying("Ready", "broken.yml")
     assert (state(kept), kept["metadata"]["finalizers"]) == ("DeletionRequested", [FINALIZER])
-    (stage.root / "broken.yml").write_text(RESCUED)
+    (project.root / "broken.yml").write_text(RESCUED)
     broken.gone()
 
 
-def test_skip_stops_everything_and_orphan_gets_past_it(actor):
-    one = actor("Basic").create()
+def test_skip_stops_everything_and_orphan_gets_past_it(subject):
+    one = subject("Basic").create()
     one.ready()
     one.annotate("reconciliation-policy", "skip")
     assert not is_ready(one.edit(size=2))
@@ -294,17 +295,17 @@ def test_skip_stops_everything_and_orphan_gets_past_it(actor):
     assert one.trail == ["Initial/Transition"]
 
 
-def test_a_misspelt_deletion_policy_destroys_nothing(actor):
-    one = actor("Basic").create(annotations={"statebook.dev/deletion-policy": "orphaned"})
+def test_a_misspelt_deletion_policy_destroys_nothing(subject):
+    one = subject("Basic").create(annotations={"statebook.dev/deletion-policy": "orphaned"})
     one.ready()
     one.delete()
     one.saying("Stalled", 'Set it to "orphan" or "delete"')
     assert one.trail == ["Initial/Transition"]
 
 
-def test_the_selector_picks_objects_and_deletion_gets_past_it(actor, cluster):
-    plain = actor("Gold", "plain").create()
-    gold = actor("Gold", "gold").create(labels={"tier": "gold"})
+def test_the_selector_picks_objects_and_deletion_gets_past_it(subject, cluster):
+    plain = subject("Gold", "plain").create()
+    gold = subject("Gold", "gold").create(labels={"tier": "gold"})
     gold.ready()
     cluster.patch(gold.obj, {"metadata": {"labels": None}, "spec": {"size": 2}})
     gold.delete()
@@ -313,8 +314,8 @@ def test_the_selector_picks_objects_and_deletion_gets_past_it(actor, cluster):
     assert plain.live["metadata"]["resourceVersion"] == plain.first["metadata"]["resourceVersion"]
 
 
-def test_a_cluster_scoped_kind_has_the_same_life(stage):
-    one = stage.actor("Global", None, "one").create()
+def test_a_cluster_scoped_kind_has_the_same_life(project):
+    one = project.subject("Global", None, "one").create()
     one.ready()
     one.event("Created")
     one.delete()
@@ -322,8 +323,8 @@ def test_a_cluster_scoped_kind_has_the_same_life(stage):
     assert [run["namespace"] for run in one.runs] == [None, None]
 
 
-def test_a_watch_can_rename_what_it_puts_on_objects(actor):
-    one = actor("Named").create(annotations={"example.com/ext-id": "7"})
+def test_a_watch_can_rename_what_it_puts_on_objects(subject):
+    one = subject("Named").create(annotations={"example.com/ext-id": "7"})
     metadata = one.ready()["metadata"]
     assert metadata["finalizers"] == ["example.com/keep"]
     assert "example-operator" in {entry["manager"] for entry in metadata["managedFields"]}
@@ -334,8 +335,8 @@ def test_a_watch_can_rename_what_it_puts_on_objects(actor):
     one.saying("State", "Nothing runs while example.com/policy is skip")
 
 
-def test_a_record_of_a_newer_format_is_left_whole(actor, cluster):
-    one = actor("Basic").create()
+def test_a_record_of_a_newer_format_is_left_whole(subject, cluster):
+    one = subject("Basic").create()
     one.ready()
     newer = {**record(one.live), "version": 2, "novelty": "x"}
     cluster.patch(one.obj, {"status": {"statebook": newer}}, "status")

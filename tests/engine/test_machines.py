@@ -6,7 +6,8 @@ from datetime import datetime
 import pytest
 
 from statebook.testing.conditions import condition, state
-from tests.engine.stage import record, says, states
+from tests.harness.objects import record, says
+from tests.harness.scripted import states
 
 PLAYBOOKS = ("Idle", "Draining", "Failed", "DeletionRequested")
 
@@ -48,13 +49,13 @@ FLAGS = ("--disable-admission-webhook", "--max-concurrent-reconciles", "8")
 
 
 @pytest.fixture(scope="module")
-def stage(new_stage):
-    return new_stage(KINDS)
+def project(new_project):
+    return new_project(KINDS)
 
 
 @pytest.fixture(scope="module", autouse=True)
-def operator(stage, start_operator):
-    return start_operator(stage.watches_file, *FLAGS)
+def operator(project, start_operator):
+    return start_operator(project.watches_file, *FLAGS)
 
 
 def draining(one, **cue):
@@ -77,8 +78,8 @@ def entered(obj):
     return {each["state"]: datetime.fromisoformat(each["at"]).timestamp() for each in transitions}
 
 
-def test_a_settled_initial_state_runs_once_and_stays_whatever_changes(actor):
-    one = actor("Pool").create()
+def test_a_settled_initial_state_runs_once_and_stays_whatever_changes(subject):
+    one = subject("Pool").create()
     one.ready()
     one.looked_at()
     assert one.trail == ["Idle/Transition"]
@@ -87,24 +88,24 @@ def test_a_settled_initial_state_runs_once_and_stays_whatever_changes(actor):
     assert one.trail == ["Idle/Transition", "Idle/SpecChanged"]
 
 
-def test_an_unsettled_initial_state_runs_once_and_takes_its_first_way_out(actor):
-    one = actor("Server").create()
+def test_an_unsettled_initial_state_runs_once_and_takes_its_first_way_out(subject):
+    one = subject("Server").create()
     assert state(one.ready()) == "Up"
     one.edit(size=2)
     one.ready()
     assert one.trail == ["Booting/Transition", "Up/SpecChanged"]
 
 
-def test_an_unsettled_state_is_polled_until_it_moves_on(actor):
-    one = actor("Pool")
+def test_an_unsettled_state_is_polled_until_it_moves_on(subject):
+    one = subject("Pool")
     draining(one, next_state="Draining")
     one.ready()
     assert one.trail == ["Idle/Transition", "Draining/Transition", "Draining/Poll"]
     assert one.runs[2]["previous_state"] == "Idle"
 
 
-def test_a_move_that_the_table_lacks_is_a_failure(actor):
-    one = actor("Pool")
+def test_a_move_that_the_table_lacks_is_a_failure(subject):
+    one = subject("Pool")
     one.cue("Idle", next_state="Failed", always=True)
     failed = one.create().saying("Ready", "Idle may only go to Idle, Draining")
     assert state(failed) == "Idle"
@@ -112,8 +113,8 @@ def test_a_move_that_the_table_lacks_is_a_failure(actor):
     one.gone()
 
 
-def test_without_on_error_a_failure_is_retried_in_place(actor):
-    one = actor("Patient")
+def test_without_on_error_a_failure_is_retried_in_place(subject):
+    one = subject("Patient")
     draining(one, fail="not yet")
     one.ready()
     assert one.trail == ["Idle/Transition", "Draining/Transition", "Draining/Retry"]
@@ -127,8 +128,8 @@ def test_without_on_error_a_failure_is_retried_in_place(actor):
         ({"next_state": "Idel"}, 'did you mean "Idle"?'),
     ],
 )
-def test_on_error_moves_instead_of_retrying_and_hands_over_the_cause(actor, cue, cause):
-    one = actor("Pool")
+def test_on_error_moves_instead_of_retrying_and_hands_over_the_cause(subject, cue, cause):
+    one = subject("Pool")
     draining(one, **cue)
     stalled = one.saying("Stalled", "Halted in Failed")
     assert cause in says(stalled, "Stalled")
@@ -136,18 +137,18 @@ def test_on_error_moves_instead_of_retrying_and_hands_over_the_cause(actor, cue,
     assert (one.runs[2]["previous_state"], cause in one.runs[2]["error"]) == ("Draining", True)
 
 
-def test_a_playbook_may_halt_its_object(actor):
-    one = actor("Pool")
+def test_a_playbook_may_halt_its_object(subject):
+    one = subject("Pool")
     one.cue("Failed", message="The disk is full")
     draining(one, next_state="Failed")
     one.saying("Stalled", "Halted in Failed: The disk is full.")
 
 
-def test_a_halted_state_runs_only_on_entry_on_request_and_on_an_edit(actor, cluster, namespace):
+def test_a_halted_state_runs_only_on_entry_on_request_and_on_an_edit(subject, cluster, namespace):
     config = cluster.create(
         {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}}, namespace
     )
-    one = actor("Pool")
+    one = subject("Pool")
     one.cue("Idle", next_state="Draining")
     one.cue("Draining", fail="the drain broke")
     one.cue("Failed", requeue_after=0)
@@ -165,8 +166,8 @@ def test_a_halted_state_runs_only_on_entry_on_request_and_on_an_edit(actor, clus
     assert one.trail[3:] == ["Failed/Requested", "Failed/SpecChanged"]
 
 
-def test_leaving_a_halted_state_for_a_settled_one_is_not_ready_before_that_has_run(actor):
-    one = halted(actor("Pool"))
+def test_leaving_a_halted_state_for_a_settled_one_is_not_ready_before_that_has_run(subject):
+    one = halted(subject("Pool"))
     one.cue("Failed", next_state="Idle")
     gate = one.cue("Idle", gated=True)
     one.annotate("reconcile-at", "1")
@@ -176,8 +177,8 @@ def test_leaving_a_halted_state_for_a_settled_one_is_not_ready_before_that_has_r
     assert condition(one.ready(), "Stalled") is None
 
 
-def test_an_edit_and_a_request_during_the_failing_run_are_not_swallowed_by_the_entry(actor):
-    edited, asked = actor("Pool", "edited"), actor("Pool", "asked")
+def test_an_edit_and_a_request_during_the_failing_run_are_not_swallowed_by_the_entry(subject):
+    edited, asked = subject("Pool", "edited"), subject("Pool", "asked")
     gates = [draining(one, gated=True, fail="the drain broke") for one in (edited, asked)]
     for gate in gates:
         gate.reached()
@@ -190,23 +191,23 @@ def test_an_edit_and_a_request_during_the_failing_run_are_not_swallowed_by_the_e
         assert one.trail[2:] == ["Failed/Transition", f"Failed/{reason}"]
 
 
-def test_a_halted_states_failed_playbook_is_retried_before_it_rests(actor):
-    one = actor("Pool")
+def test_a_halted_states_failed_playbook_is_retried_before_it_rests(subject):
+    one = subject("Pool")
     one.cue("Failed", fail="so did the clean-up")
     stalled = halted(one).live
     assert one.trail[2:] == ["Failed/Transition", "Failed/Retry"]
     assert "the drain broke" in says(stalled, "Stalled")
 
 
-def test_a_halted_state_without_a_playbook_takes_its_first_way_out_on_request(actor):
-    one = halted(actor("Bare"))
+def test_a_halted_state_without_a_playbook_takes_its_first_way_out_on_request(subject):
+    one = halted(subject("Bare"))
     one.annotate("reconcile-at", "1")
     one.ready()
     assert one.trail[:3] == ["Idle/Transition", "Draining/Transition", "Draining/Transition"]
 
 
-def test_a_deadline_spans_polls_cuts_a_run_short_and_ends_a_long_wait(actor):
-    polling, stuck, asleep = (actor("Hasty", name) for name in ("polling", "stuck", "asleep"))
+def test_a_deadline_spans_polls_cuts_a_run_short_and_ends_a_long_wait(subject):
+    polling, stuck, asleep = (subject("Hasty", name) for name in ("polling", "stuck", "asleep"))
     draining(polling, next_state="Draining", requeue_after="1s", message="2 left", always=True)
     draining(stuck, gated=True)
     draining(asleep, next_state="Draining", requeue_after="1h")
@@ -225,8 +226,8 @@ def test_a_deadline_spans_polls_cuts_a_run_short_and_ends_a_long_wait(actor):
         ({"colour": "red"}, ["Idle/Transition", "Draining/Transition", "Idle/SpecChanged"]),
     ],
 )
-def test_a_move_into_a_locked_state_is_discarded_if_a_guarded_field_changed(actor, edit, trail):
-    one = actor("Pool")
+def test_a_move_into_a_locked_state_is_discarded_if_a_guarded_field_changed(subject, edit, trail):
+    one = subject("Pool")
     gate = one.cue("Idle", next_state="Draining", gated=True)
     one.create()
     gate.reached()
@@ -238,8 +239,8 @@ def test_a_move_into_a_locked_state_is_discarded_if_a_guarded_field_changed(acto
     assert edit.items() <= one.runs[-1]["spec"].items()
 
 
-def test_a_discarded_move_does_not_use_up_the_request(actor):
-    one = halted(actor("Pool"))
+def test_a_discarded_move_does_not_use_up_the_request(subject):
+    one = halted(subject("Pool"))
     gate = one.cue("Failed", next_state="Draining", gated=True)
     one.annotate("reconcile-at", "1")
     gate.reached()
@@ -249,10 +250,10 @@ def test_a_discarded_move_does_not_use_up_the_request(actor):
     assert one.trail[3:] == ["Failed/Requested", "Failed/Requested"]
 
 
-def test_deletion_starts_from_any_state(actor):
-    settled, busy = actor("Pool", "settled").create(), actor("Pool", "busy")
+def test_deletion_starts_from_any_state(subject):
+    settled, busy = subject("Pool", "settled").create(), subject("Pool", "busy")
     gate = draining(busy, next_state="Draining", requeue_after="1h", gated=True)
-    everyone = {"Idle": settled, "Draining": busy, "Failed": halted(actor("Pool", "halted"))}
+    everyone = {"Idle": settled, "Draining": busy, "Failed": halted(subject("Pool", "halted"))}
     settled.ready()
     gate.reached()
     for one in everyone.values():
@@ -266,8 +267,8 @@ def test_deletion_starts_from_any_state(actor):
         )
 
 
-def test_going_in_circles_backs_off(actor):
-    one = actor("Pool")
+def test_going_in_circles_backs_off(subject):
+    one = subject("Pool")
     one.cue("Failed", next_state="Draining", always=True)
     draining(one, fail="the drain broke", always=True)
     waits = {}
@@ -287,17 +288,17 @@ def test_going_in_circles_backs_off(actor):
 
 
 def test_a_restart_neither_resets_a_deadline_nor_wakes_a_halted_object(
-    actor, stage, operator, cluster
+    subject, project, operator, cluster
 ):
-    resting = halted(actor("Revised", "resting"))
-    entering, late = actor("Revised", "entering"), actor("Hasty")
+    resting = halted(subject("Revised", "resting"))
+    entering, late = subject("Revised", "entering"), subject("Hasty")
     gate = entering.cue("Failed", gated=True)
     draining(entering, fail="the drain broke")
     gate.reached()
     draining(late, next_state="Draining", requeue_after="1h")
     since = entered(cluster.wait_state(late.obj, "Draining"))["Draining"]
     operator.kill()
-    stage.declare(KINDS | {"Revised": KINDS["Revised"] | {"vars": {"revision": 2}}})
+    project.declare(KINDS | {"Revised": KINDS["Revised"] | {"vars": {"revision": 2}}})
     cluster.wait_until(lambda: time.time() > since + 5)
     before = len(late.runs)
     operator.restart()

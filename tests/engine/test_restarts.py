@@ -11,18 +11,21 @@ import pytest
 import yaml
 
 from statebook.testing.conditions import state
-from tests.engine.stage import BASIC, core, record, states
+from tests.harness.objects import core, record
+from tests.harness.scripted import BASIC, states
 
 CLOSED = {"type": "object", "properties": {"phase": {"type": "string"}}}
 
 
 def test_a_restart_runs_only_what_was_cut_short_or_changed(
-    new_stage, start_operator, cluster, namespace
+    new_project, start_operator, cluster, namespace
 ):
-    stage = new_stage({"Basic": {"states": states(*BASIC)}, "Once": {"states": states("Initial")}})
-    operator = start_operator(stage.watches_file)
+    project = new_project(
+        {"Basic": {"states": states(*BASIC)}, "Once": {"states": states("Initial")}}
+    )
+    operator = start_operator(project.watches_file)
     settled, job, cut, drifted = (
-        stage.actor(kind, namespace, name)
+        project.subject(kind, namespace, name)
         for kind, name in [("Basic", "a"), ("Once", "b"), ("Basic", "c"), ("Basic", "d")]
     )
     child = core("ConfigMap", "child", namespace, data={"a": "1"})
@@ -50,22 +53,24 @@ def test_a_restart_runs_only_what_was_cut_short_or_changed(
     )
 
 
-def test_a_new_object_goes_before_the_runs_of_a_new_revision(new_stage, start_operator, namespace):
+def test_a_new_object_goes_before_the_runs_of_a_new_revision(
+    new_project, start_operator, namespace
+):
     kinds = {"Basic": {"states": states(*BASIC)}, "Once": {"states": states("Initial")}}
-    stage = new_stage(kinds)
-    operator = start_operator(stage.watches_file, "--max-concurrent-reconciles", "1")
-    old = [stage.actor("Basic", namespace, f"old{n}").create() for n in range(5)]
-    job = stage.actor("Once", namespace, "job").create()
+    project = new_project(kinds)
+    operator = start_operator(project.watches_file, "--max-concurrent-reconciles", "1")
+    old = [project.subject("Basic", namespace, f"old{n}").create() for n in range(5)]
+    job = project.subject("Once", namespace, "job").create()
     for one in (*old, job):
         one.ready()
     operator.stop()
     # The kind also loses its deletion playbook, and with it the use for its finalizer.
-    stage.declare({**kinds, "Basic": {"states": states("Initial", "Created"), "vars": {"v": 2}}})
+    project.declare({**kinds, "Basic": {"states": states("Initial", "Created"), "vars": {"v": 2}}})
     gates = [one.cue("Created", gated=True) for one in old]
     operator.restart()
-    stage.cluster.wait_until(lambda: any(len(one.runs) == 2 for one in old))
-    new = stage.actor("Basic", namespace, "new").create()
-    stage.cluster.wait_until(
+    project.cluster.wait_until(lambda: any(len(one.runs) == 2 for one in old))
+    new = project.subject("Basic", namespace, "new").create()
+    project.cluster.wait_until(
         lambda: 'statebook_queue_depth{priority="urgent"} 1' in metrics(operator)
     )
     for gate in gates:
@@ -86,9 +91,9 @@ def metrics(operator):
         return response.read().decode()
 
 
-def test_only_the_named_namespaces_are_served(new_stage, start_operator, cluster, namespace):
+def test_only_the_named_namespaces_are_served(new_project, start_operator, cluster, namespace):
     needs = {"config": {"kind": "ConfigMap", "name": "settings"}}
-    stage = new_stage(
+    project = new_project(
         {
             "Once": {"states": states("Initial"), "dependencies": needs},
             "Wide": {"states": states("Initial")},
@@ -97,19 +102,19 @@ def test_only_the_named_namespaces_are_served(new_stage, start_operator, cluster
     )
     places = [f"{namespace}-{letter}" for letter in "abc"]
     cluster.create([core("Namespace", place) for place in places])
-    ignored = stage.actor("Once", places[2]).create()
-    start_operator(stage.watches_file, env={"WATCH_NAMESPACE": f"{places[0]}, {places[1]}"})
+    ignored = project.subject("Once", places[2]).create()
+    start_operator(project.watches_file, env={"WATCH_NAMESPACE": f"{places[0]}, {places[1]}"})
     for place in places[:2]:
-        one = stage.actor("Once", place).create()
+        one = project.subject("Once", place).create()
         one.saying("Ready", "Waiting for the ConfigMap")
         cluster.create(core("ConfigMap", "settings", place))
         one.ready()
-    stage.actor("Wide", None).create().ready()
+    project.subject("Wide", None).create().ready()
     assert state(ignored.live) is None
 
 
-def refusal(stage, kubeconfig, *flags):
-    command = [sys.executable, "-m", "statebook", "run", "--watches-file", stage.watches_file]
+def refusal(project, kubeconfig, *flags):
+    command = [sys.executable, "-m", "statebook", "run", "--watches-file", project.watches_file]
     ports = ["--metrics-bind-address", "0", "--health-probe-bind-address", "0"]
     environment = {**os.environ, "KUBECONFIG": str(kubeconfig)}
     done = subprocess.run(
@@ -127,13 +132,13 @@ def changed_kubeconfig(control_plane, folder, user=None, **cluster_fields):
     return folder / "kubeconfig"
 
 
-def test_all_that_is_wrong_with_the_crds_is_one_message(new_stage, control_plane):
+def test_all_that_is_wrong_with_the_crds_is_one_message(new_project, control_plane):
     once = {"states": states("Initial")}
     kinds = {"Closed": once, "Flat": once}
     crds = {"Closed": {"status": CLOSED}, "Flat": {"subresources": {}}}
-    stage = new_stage(kinds, crds=crds, complete=False)
-    stage.declare({**kinds, "Absent": once})
-    status, message = refusal(stage, control_plane.kubeconfig)
+    project = new_project(kinds, crds=crds, complete=False)
+    project.declare({**kinds, "Absent": once})
+    status, message = refusal(project, control_plane.kubeconfig)
     assert status == 1
     assert ".status.statebook is not in the schema" in message
     assert "no status subresource" in message
@@ -142,38 +147,42 @@ def test_all_that_is_wrong_with_the_crds_is_one_message(new_stage, control_plane
 
 
 @pytest.fixture(scope="module")
-def stage(new_stage):
+def project(new_project):
     needs = {"login": {"kind": "Secret", "name": "login"}}
-    return new_stage({"Basic": {"states": states(*BASIC), "dependencies": needs}})
+    return new_project({"Basic": {"states": states(*BASIC), "dependencies": needs}})
 
 
-def test_missing_permissions_are_named(stage, cluster, control_plane, namespace, tmp_path):
+def test_missing_permissions_are_named(project, cluster, control_plane, namespace, tmp_path):
     cluster.create(core("ServiceAccount", "nobody", namespace))
     token = cluster.kubectl("create", "token", "nobody", "--namespace", namespace).strip()
     kubeconfig = changed_kubeconfig(control_plane, tmp_path, {"token": token})
-    status, message = refusal(stage, kubeconfig, "--namespace", namespace)
+    status, message = refusal(project, kubeconfig, "--namespace", namespace)
     assert status == 1
-    assert f"patch basics.{stage.group}/status in the namespace {namespace}" in message
+    assert f"patch basics.{project.group}/status in the namespace {namespace}" in message
     assert "get, list, watch secrets" in message
     assert "statebook manifests" in message
 
 
-def test_a_cluster_that_cannot_be_used_is_named(stage, control_plane, tmp_path):
+def test_a_cluster_that_cannot_be_used_is_named(project, control_plane, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         server = f"https://127.0.0.1:{closed.getsockname()[1]}"
-        status, message = refusal(stage, changed_kubeconfig(control_plane, tmp_path, server=server))
+        status, message = refusal(
+            project, changed_kubeconfig(control_plane, tmp_path, server=server)
+        )
     assert (status, f"cannot reach the cluster at {server}" in message) == (1, True)
-    status, message = refusal(stage, changed_kubeconfig(control_plane, tmp_path, {"token": "old"}))
+    status, message = refusal(
+        project, changed_kubeconfig(control_plane, tmp_path, {"token": "old"})
+    )
     assert (status, "refuses these credentials" in message) == (1, True)
-    status, message = refusal(stage, tmp_path / "absent")
+    status, message = refusal(project, tmp_path / "absent")
     assert (status, "Point KUBECONFIG at a working kubeconfig" in message) == (1, True)
 
 
-def test_a_mistake_in_the_project_is_found_before_the_cluster_is_touched(new_stage, tmp_path):
-    stage = new_stage({"Once": {"states": states("Initial")}})
-    status, message = refusal(stage, tmp_path / "absent", "--shard", "2/2")
+def test_a_mistake_in_the_project_is_found_before_the_cluster_is_touched(new_project, tmp_path):
+    project = new_project({"Once": {"states": states("Initial")}})
+    status, message = refusal(project, tmp_path / "absent", "--shard", "2/2")
     assert (status, "from 0 to N-1" in message) == (2, True)
-    stage.declare({"Once": {"states": {"Initial": "stpe.yml"}}})
-    status, message = refusal(stage, tmp_path / "absent")
+    project.declare({"Once": {"states": {"Initial": "stpe.yml"}}})
+    status, message = refusal(project, tmp_path / "absent")
     assert (status, "stpe.yml" in message) == (2, True)

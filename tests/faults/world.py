@@ -20,7 +20,7 @@ from statebook.config.load import load_project
 from statebook.testing import ApiError, condition, state
 from statebook.testing.conditions import is_ready
 from statebook.testing.invariants import check_conditions
-from tests.engine.stage import core, crd
+from tests.harness.objects import core, crd
 
 ROOT = Path(__file__).parents[2]
 KINDS = ("Database", "Ticket")

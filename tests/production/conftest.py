@@ -2,20 +2,8 @@ import contextlib
 
 import pytest
 
-from tests.engine.stage import Stage
 from tests.faults.relay import Relay
 from tests.production.replicas import Replica
-
-
-@pytest.fixture(scope="module")
-def new_stage(cluster, tmp_path_factory):
-    return lambda *args, **options: Stage(cluster, tmp_path_factory.mktemp("s"), *args, **options)
-
-
-@pytest.fixture
-def actor(stage, namespace):
-    """Each module has a `stage` of its own."""
-    return lambda kind, name="one": stage.actor(kind, namespace, name)
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import yaml
 from typer.testing import CliRunner
 
 from statebook.cli import app
-from tests.engine.stage import core
+from tests.harness.objects import core
 
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 

@@ -7,6 +7,8 @@ import pytest
 import yaml
 
 from statebook.testing import ApiError, state
+from tests.harness.objects import annotate
+from tests.harness.ports import reserved_port
 from tests.production.installing import (
     arguments,
     manifests,
@@ -18,8 +20,7 @@ from tests.production.installing import (
 )
 from tests.sync.git_server import GitServer
 from tests.sync.infrahub import Infrahub
-from tests.sync.project import annotate, config_map, manifest, resource
-from tests.webhooks.project import reserved_port
+from tests.sync.project import config_map, manifest, resource
 
 ROOT = Path(__file__).parents[2]
 NO_CONVERSION = {"spec": {"conversion": {"strategy": "None", "webhook": None}}}

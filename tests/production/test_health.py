@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.engine.stage import BASIC, states
 from tests.faults.traps import BEFORE, Point, Trap
+from tests.harness.scripted import BASIC, states
 from tests.production.replicas import fetch, metric, samples
 
 ALERTS = Path(__file__).parents[2] / "deploy/alerts.yaml"
@@ -22,14 +22,14 @@ workers._SLACK = 0
 
 
 @pytest.fixture(scope="module")
-def stage(new_stage):
+def project(new_project):
     brief = {"states": states("Initial"), "timeout": "3s"}
-    return new_stage({"App": {"states": states(*BASIC)}, "Brief": brief})
+    return new_project({"App": {"states": states(*BASIC)}, "Brief": brief})
 
 
 @pytest.fixture(scope="module")
-def started(stage, start_replica):
-    return start_replica(stage.watches_file, "--log-format", "json", prelude=HASTE)
+def started(project, start_replica):
+    return start_replica(project.watches_file, "--log-format", "json", prelude=HASTE)
 
 
 @pytest.fixture
@@ -53,39 +53,39 @@ def refuse_watches(operator, status):
 
 
 @pytest.mark.parametrize("status", [401, 403, 410, 429])
-def test_a_refused_watch_comes_back(operator, actor, cluster, status):
+def test_a_refused_watch_comes_back(operator, subject, cluster, status):
     cluster.wait_until(refuse_watches(operator, status))
-    one = actor("App").create()
+    one = subject("App").create()
     operator.relay.refuse = lambda *_: None
     one.ready()
     assert len(one.runs) == 1
 
 
-def test_a_watch_that_stays_refused_fails_liveness(operator, cluster, stage):
+def test_a_watch_that_stays_refused_fails_liveness(operator, cluster, project):
     refuse_watches(operator, 403)
-    assert f"{stage.group}/v1/apps is down" in cluster.wait_until(lambda: complaint(operator))
+    assert f"{project.group}/v1/apps is down" in cluster.wait_until(lambda: complaint(operator))
 
 
-def test_watches_that_keep_hanging_fail_liveness_but_an_outage_does_not(operator, actor, cluster):
+def test_watches_that_keep_hanging_fail_liveness_but_an_outage_does_not(operator, subject, cluster):
     operator.relay.hangs_watches = True
     operator.relay.end_watches("hang")
     cluster.wait_until(lambda: operator.relay.injected["hang"] >= 2)
-    actor("App").create().ready()  # meanwhile it lists
+    subject("App").create().ready()  # meanwhile it lists
     assert "is down" in cluster.wait_until(lambda: complaint(operator))
     operator.relay.silent = True
     assert complaint(operator) is None
 
 
-def test_a_step_that_never_ends_fails_liveness(operator, actor, cluster):
+def test_a_step_that_never_ends_fails_liveness(operator, subject, cluster):
     trap = operator.relay.traps["stuck"] = Trap(Point(BEFORE, 2))
-    one = actor("Brief", "stuck").create()
+    one = subject("Brief", "stuck").create()
     cluster.wait_until(lambda: "long past its run's timeout" in (complaint(operator) or ""))
     trap.release()
     one.delete()
 
 
-def test_a_failure_shows_in_logs_and_metrics(operator, actor, cluster, namespace):
-    one = actor("App", "unlucky")
+def test_a_failure_shows_in_logs_and_metrics(operator, subject, cluster, namespace):
+    one = subject("App", "unlucky")
     one.cue("Initial", fail="the quota is used up")
     one.create().ready()
     entries = [json.loads(line) for line in operator.output.splitlines()]

@@ -6,18 +6,18 @@ from datetime import datetime
 import psutil
 import pytest
 
-from tests.engine.stage import states
+from tests.harness.scripted import states
 from tests.production.replicas import leads, metric
 
 
 @pytest.fixture(scope="module")
-def stage(new_stage):
-    return new_stage({"Job": {"states": states("Initial")}})
+def project(new_project):
+    return new_project({"Job": {"states": states("Initial")}})
 
 
 @pytest.fixture(scope="module")
-def replicas(stage, start_replica):
-    return [start_replica(stage.watches_file, "--leader-elect") for _ in range(2)]
+def replicas(project, start_replica):
+    return [start_replica(project.watches_file, "--leader-elect") for _ in range(2)]
 
 
 @pytest.fixture
@@ -35,8 +35,8 @@ def standby(replicas, leader):
     return standby
 
 
-def lease(cluster, stage):
-    return cluster.get("Lease", f"job.{stage.group}", "default")["spec"]
+def lease(cluster, project):
+    return cluster.get("Lease", f"job.{project.group}", "default")["spec"]
 
 
 def held_run(one, operator):
@@ -58,9 +58,9 @@ def alive(process):
 
 
 def test_a_standby_is_ready_but_runs_nothing_and_forgets_what_is_deleted(
-    actor, cluster, leader, standby
+    subject, cluster, leader, standby
 ):
-    one = actor("Job").create()
+    one = subject("Job").create()
     one.ready()
     cluster.wait_until(lambda: metric(standby, "statebook_queue_depth") == 1)
     assert standby.is_ready() and not leads(standby)
@@ -70,12 +70,12 @@ def test_a_standby_is_ready_but_runs_nothing_and_forgets_what_is_deleted(
 
 
 def test_a_leader_that_is_cut_off_kills_its_runs_before_the_lease_passes_on(
-    actor, cluster, stage, leader, standby
+    subject, cluster, project, leader, standby
 ):
-    processes, holder = held_run(one := actor("Job"), leader), lease(cluster, stage)
+    processes, holder = held_run(one := subject("Job"), leader), lease(cluster, project)
     leader.relay.silent = True
     cluster.wait_until(lambda: not any(map(alive, processes)))
-    assert lease(cluster, stage)["holderIdentity"] == holder["holderIdentity"]
+    assert lease(cluster, project)["holderIdentity"] == holder["holderIdentity"]
     one.ready()
     leader.relay.silent = False
     assert [run["interrupted"] for run in one.runs] == [False, True]
@@ -84,32 +84,36 @@ def test_a_leader_that_is_cut_off_kills_its_runs_before_the_lease_passes_on(
     assert metric(leader, "statebook_objects") == 0
 
 
-def test_a_standby_takes_over_within_20_seconds_of_a_kill(actor, cluster, stage, leader, standby):
-    processes = held_run(one := actor("Job"), leader)
+def test_a_standby_takes_over_within_20_seconds_of_a_kill(
+    subject, cluster, project, leader, standby
+):
+    processes = held_run(one := subject("Job"), leader)
     leader.kill()
     killed_at = time.time()
     cluster.wait_until(lambda: leads(standby))
     assert not any(map(alive, processes))
-    assert datetime.fromisoformat(lease(cluster, stage)["acquireTime"]).timestamp() < killed_at + 20
+    assert (
+        datetime.fromisoformat(lease(cluster, project)["acquireTime"]).timestamp() < killed_at + 20
+    )
     one.ready()
     assert one.trail == ["Initial/Transition", "Initial/Retry"]
 
 
 def test_shards_wait_for_the_old_leader_and_then_handle_every_object_once(
-    actor, cluster, stage, start_replica, replicas, leader
+    subject, cluster, project, start_replica, replicas, leader
 ):
-    shards = [start_replica(stage.watches_file, "--shard", f"{n}/2") for n in range(2)]
+    shards = [start_replica(project.watches_file, "--shard", f"{n}/2") for n in range(2)]
     for shard in shards:
         shard.wait_output("with another number of shards")
     assert not any(map(leads, shards))
     for replica in sorted(replicas, key=lambda each: each is leader):
         status = replica.stop()
-    assert (status, lease(cluster, stage)["holderIdentity"]) == (0, "")
+    assert (status, lease(cluster, project)["holderIdentity"]) == (0, "")
 
-    jobs = [actor("Job", f"n{n}").create() for n in range(8)]
+    jobs = [subject("Job", f"n{n}").create() for n in range(8)]
     while not all("Running: Transition" in shard.output for shard in shards):
         jobs[-1].ready()
-        jobs.append(actor("Job", f"n{len(jobs)}").create())
+        jobs.append(subject("Job", f"n{len(jobs)}").create())
     for job in jobs:
         job.ready()
     for job in jobs:

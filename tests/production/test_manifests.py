@@ -11,7 +11,7 @@ from statebook.config.load import load_project
 from statebook.deploy.scopes import cluster_scoped, usual_plural
 from statebook.errors import ConfigError
 from statebook.local.client import DISCOVERY
-from tests.engine.stage import BASIC, states
+from tests.harness.scripted import BASIC, states
 from tests.production.installing import (
     RESTRICTED,
     arguments,
@@ -30,7 +30,7 @@ def rule(group, resource, *verbs, **more):
 
 
 @pytest.fixture(scope="module")
-def stage(new_stage):
+def project(new_project):
     permissions = [
         rule("apps", "deployments", "create"),
         rule("apps", "statefulsets/scale", "patch"),
@@ -44,7 +44,7 @@ def stage(new_stage):
         "Moved": {"states": states("Initial"), "formerly": {"playbook": "step.yml"}},
         "Wide": {"states": states("Initial"), **blind},
     }
-    return new_stage(watches, crds={"Wide": {"scope": "Cluster"}})
+    return new_project(watches, crds={"Wide": {"scope": "Cluster"}})
 
 
 def may(cluster, objects, verb, resource, namespace="", name=""):
@@ -60,9 +60,9 @@ def may(cluster, objects, verb, resource, namespace="", name=""):
     return cluster.request("POST", path, {"spec": spec})["status"]["allowed"]
 
 
-def test_a_namespaced_install_gets_what_it_needs_and_no_more(stage, cluster, namespace):
-    home, group = restricted_namespace(cluster, f"{namespace}-op"), stage.group
-    objects = manifests(stage.watches_file, "--namespace", home, "--watch-namespace", namespace)
+def test_a_namespaced_install_gets_what_it_needs_and_no_more(project, cluster, namespace):
+    home, group = restricted_namespace(cluster, f"{namespace}-op"), project.group
+    objects = manifests(project.watches_file, "--namespace", home, "--watch-namespace", namespace)
     assert not of_kind(objects, "Namespace") + of_kind(objects, "Service")
     cluster.apply(objects)
     wait_available(cluster, objects)
@@ -97,8 +97,8 @@ def test_a_namespaced_install_gets_what_it_needs_and_no_more(stage, cluster, nam
     assert f"--namespace={namespace}" in arguments(objects)
 
 
-def test_shards_get_a_deployment_each_in_a_restricted_namespace_of_their_own(stage, cluster):
-    objects = manifests(stage.watches_file, "--shards", "3")
+def test_shards_get_a_deployment_each_in_a_restricted_namespace_of_their_own(project, cluster):
+    objects = manifests(project.watches_file, "--shards", "3")
     assert objects[0]["metadata"]["labels"].items() >= RESTRICTED.items()
     cluster.apply(objects)
     wait_available(cluster, objects)
@@ -106,7 +106,7 @@ def test_shards_get_a_deployment_each_in_a_restricted_namespace_of_their_own(sta
     shards = [a for d in deployments for a in container(d)["args"] if a.startswith("--shard")]
     assert shards == ["--shard=0/3", "--shard=1/3", "--shard=2/3"]
     assert len(cluster.list("Pod", objects[0]["metadata"]["name"])) == 3
-    assert may(cluster, objects, "list", f"apps.{stage.group}")
+    assert may(cluster, objects, "list", f"apps.{project.group}")
 
 
 def test_the_webhooks_lead_through_the_service_to_every_pod():
@@ -139,19 +139,19 @@ def test_the_webhooks_lead_through_the_service_to_every_pod():
         (["--image", ""], "must look like"),
     ],
 )
-def test_a_bad_flag_is_named(stage, flags, complaint):
+def test_a_bad_flag_is_named(project, flags, complaint):
     with pytest.raises(ConfigError, match=complaint):
-        manifests(stage.watches_file, *flags)
+        manifests(project.watches_file, *flags)
 
 
-def test_a_kind_without_its_crd_is_named(stage, tmp_path):
-    shutil.copytree(stage.root, tmp_path / "p", ignore=shutil.ignore_patterns("crds"))
+def test_a_kind_without_its_crd_is_named(project, tmp_path):
+    shutil.copytree(project.root, tmp_path / "p", ignore=shutil.ignore_patterns("crds"))
     with pytest.raises(ConfigError, match="App is watched, but crds/ has no CRD"):
         manifests(tmp_path / "p/watches.yaml")
 
 
-def test_an_entry_without_states_may_watch_a_built_in_kind(stage, tmp_path):
-    shutil.copy(stage.root / "step.yml", tmp_path)
+def test_an_entry_without_states_may_watch_a_built_in_kind(project, tmp_path):
+    shutil.copy(project.root / "step.yml", tmp_path)
     entry = "- {group: networking.k8s.io, version: v1, kind: Ingress, playbook: step.yml}"
     (tmp_path / "watches.yaml").write_text(entry)
     [role] = of_kind(manifests(tmp_path / "watches.yaml"), "ClusterRole")

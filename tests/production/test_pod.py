@@ -14,7 +14,8 @@ import pytest
 import yaml
 
 from statebook.testing import ApiError
-from tests.engine.stage import BASIC, core, record, states
+from tests.harness.objects import core, record
+from tests.harness.scripted import BASIC, states
 from tests.production.installing import arguments, manifests, token
 from tests.production.replicas import UNSHARE, fetch, leads, metric, why_not
 
@@ -43,11 +44,11 @@ ASYNC = """
 
 
 @pytest.fixture(scope="module")
-def stage(new_stage):
+def project(new_project):
     writes = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["create"]}]
     watches = {kind: {"states": states(*BASIC), "permissions": writes} for kind in KINDS}
     watches["Async"] = {"states": {"Initial": "async.yml"}}
-    return new_stage(watches, files={"async.yml": ASYNC})
+    return new_project(watches, files={"async.yml": ASYNC})
 
 
 class Account:
@@ -75,21 +76,23 @@ class Account:
 
 
 @pytest.fixture(scope="module")
-def account(cluster, stage, tmp_path_factory):
-    objects = cluster.apply(manifests(stage.watches_file))
+def account(cluster, project, tmp_path_factory):
+    objects = cluster.apply(manifests(project.watches_file))
     return Account(cluster, objects, tmp_path_factory.mktemp("account"))
 
 
 @pytest.fixture(scope="module")
-def pod(cluster, stage, account, start_replica):
-    folders = {"ACCOUNT": str(account.folder), "NOTES": str(stage.notes)}
-    trial = [f"{name}={path}" for name, path in (folders | {"TMPDIR": stage.root}).items()]
+def pod(cluster, project, account, start_replica):
+    folders = {"ACCOUNT": str(account.folder), "NOTES": str(project.notes)}
+    trial = [f"{name}={path}" for name, path in (folders | {"TMPDIR": project.root}).items()]
     if reason := why_not("env", *trial, *WITHIN, "true"):
         pytest.skip(f"cannot make user, mount and PID namespaces here: {reason}")
     server = urlsplit(cluster.control_plane.url)
     env = {"KUBERNETES_SERVICE_HOST": server.hostname, "KUBERNETES_SERVICE_PORT": str(server.port)}
     flags = (*arguments(account.objects), "--graceful-shutdown-timeout=10s")
-    pod = start_replica(stage.watches_file, *flags, kubeconfig="", env=env | folders, within=WITHIN)
+    pod = start_replica(
+        project.watches_file, *flags, kubeconfig="", env=env | folders, within=WITHIN
+    )
     [pod.init] = psutil.Process(pod.pid).children()
     cluster.wait_until(lambda: leads(pod))
     yield pod
@@ -97,8 +100,8 @@ def pod(cluster, stage, account, start_replica):
         pod.init.kill()
 
 
-def test_one_cap_from_the_cgroup_holds_for_all_kinds(pod, actor, cluster):
-    objects = [actor(kind, f"{kind.lower()}{n}") for kind in KINDS for n in range(2)]
+def test_one_cap_from_the_cgroup_holds_for_all_kinds(pod, subject, cluster):
+    objects = [subject(kind, f"{kind.lower()}{n}") for kind in KINDS for n in range(2)]
     gates = [one.cue("Initial", gated=True) for one in objects]
     for one in objects:
         one.create()
@@ -111,8 +114,8 @@ def test_one_cap_from_the_cgroup_holds_for_all_kinds(pod, actor, cluster):
         one.ready()
 
 
-def test_async_tasks_leave_pid_1_no_zombie_and_no_process(pod, actor, cluster):
-    actor("Async").create().ready()
+def test_async_tasks_leave_pid_1_no_zombie_and_no_process(pod, subject, cluster):
+    subject("Async").create().ready()
 
     def only_the_operator_and_its_launcher():
         with suppress(psutil.NoSuchProcess):
@@ -123,9 +126,9 @@ def test_async_tasks_leave_pid_1_no_zombie_and_no_process(pod, actor, cluster):
 
 
 def test_the_declared_permissions_are_enough_for_drift_and_orphaning(
-    pod, actor, cluster, namespace
+    pod, subject, cluster, namespace
 ):
-    one, child = actor("Red"), core("ConfigMap", "child", namespace, data={"a": "1"})
+    one, child = subject("Red"), core("ConfigMap", "child", namespace, data={"a": "1"})
     for state in ("Initial", "Created"):
         one.cue(state, objects=[child])
     one.create().ready()
@@ -140,7 +143,7 @@ def test_the_declared_permissions_are_enough_for_drift_and_orphaning(
     assert "forbidden" not in pod.output
 
 
-def test_a_rotated_token_is_picked_up_when_the_old_one_is_refused(pod, account, actor, cluster):
+def test_a_rotated_token_is_picked_up_when_the_old_one_is_refused(pod, account, subject, cluster):
     old, anchor = account.token, account.anchor
     account.rotate()
     cluster.delete(anchor)
@@ -152,12 +155,14 @@ def test_a_rotated_token_is_picked_up_when_the_old_one_is_refused(pod, account, 
             return error.status == 401
 
     cluster.wait_until(refused)
-    actor("Green").create().ready()
+    subject("Green").create().ready()
     assert "Unauthorized" not in pod.output and "Lost the Lease" not in pod.output
 
 
-def test_sigterm_starts_nothing_lets_runs_finish_and_then_kills_them(pod, account, actor, cluster):
-    quick, endless = actor("Red", "quick"), actor("Blue", "endless")
+def test_sigterm_starts_nothing_lets_runs_finish_and_then_kills_them(
+    pod, account, subject, cluster
+):
+    quick, endless = subject("Red", "quick"), subject("Blue", "endless")
     gates = [one.cue("Initial", gated=True) for one in (quick, endless)]
     for one, gate in zip((quick, endless), gates, strict=True):
         one.create()
@@ -165,7 +170,7 @@ def test_sigterm_starts_nothing_lets_runs_finish_and_then_kills_them(pod, accoun
     pod.init.send_signal(signal.SIGTERM)
     pod.wait_output("Stopping")
     assert fetch(pod.health_port, "/readyz") == (503, "stopping\n")
-    late = actor("Green", "late").create()
+    late = subject("Green", "late").create()
     gates[0].open()
     quick.ready()
     cluster.wait_until(lambda: pod.exit_status is not None)

@@ -1,11 +1,11 @@
 import pytest
 
-from tests.scaler.project import Project, Scaler
+from tests.scaler.project import Scaler, ScalerProject
 
 
 @pytest.fixture(scope="module")
 def project(cluster, tmp_path_factory):
-    project = Project(cluster, tmp_path_factory.mktemp("scaler"))
+    project = ScalerProject(cluster, tmp_path_factory.mktemp("scaler"))
     yield project
     project.remove()
 

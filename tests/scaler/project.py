@@ -1,17 +1,14 @@
 """The bundled scaler with hooks that tests script, in an API group that no other operator sees."""
 
-import json
 import secrets
-import shutil
 from pathlib import Path
 
 import yaml
 
-from statebook.config.crds import completed_crds
-from statebook.config.load import load_project
-from statebook.testing import ApiError, condition, state
+from statebook.testing import state
+from tests.harness.objects import core
+from tests.harness.project import REPOSITORY, Project, Subject, bundled_watch
 
-ROOT = Path(__file__).parents[2]
 GROUP = "autoscaling.statebook.dev"
 ACTIVE = ("PreScaling", "Scaling", "PostScaling")
 HOOKS = {"PreScaling": "pre_scale", "PostScaling": "post_scale"}
@@ -22,54 +19,35 @@ LINGER = """
 """
 
 
-class Project:
+class ScalerProject(Project):
     def __init__(self, cluster, folder):
-        self.cluster, self.notes = cluster, folder / "notes"
-        self.group = f"s{secrets.token_hex(4)}.example.com"
-        root = folder / "project"
-        self.notes.mkdir()
-        shutil.copytree(Path(__file__).parent / "scripted", root)
-        for part in ("playbooks/scaler", "roles/scaler_members"):
-            shutil.copytree(ROOT / part, root / part, dirs_exist_ok=True)
-        with (root / "playbooks/scaler/idle.yml").open("a") as idle:
-            idle.write(LINGER)
-        (root / "crds").mkdir()
-        (root / "crds/scaler.yaml").write_text(self.read("crds/stackablescaler.yaml"))
-        watches = yaml.safe_load(self.read("watches.yaml"))
-        [watch] = [each for each in watches if each["kind"] == "StackableScaler"]
-        watch["pollInterval"] = "1s"
+        super().__init__(folder, Path(__file__).parent / "scripted")
+        self.copy_bundled("playbooks/scaler", "roles/scaler_members")
+        watch = bundled_watch("StackableScaler") | {"group": self.group, "pollInterval": "1s"}
         watch["vars"]["notes"] = str(self.notes)
         watch["vars"]["scaler_hooks"] |= {"Scripted": "scripted"}
-        self.watches_file = root / "watches.yaml"
-        self.watches_file.write_text(yaml.safe_dump([watch]))
-        project = load_project(self.watches_file)
-        self.name = project.name
-        [self.crd] = cluster.apply(list(completed_crds(project)))
+        idle = "playbooks/scaler/idle.yml"
+        self.write(
+            {
+                idle: (self.root / idle).read_text() + LINGER,
+                "crds/scaler.yaml": self.read("crds/stackablescaler.yaml"),
+                "watches.yaml": yaml.safe_dump([watch]),
+            }
+        )
+        self.name = self.load().name
+        self.install(cluster)
 
     def read(self, path):
-        return (ROOT / path).read_text().replace(GROUP, self.group)
-
-    def remove(self):
-        self.cluster.delete(self.crd)
-        name = f"{self.name}.default.statebook.dev"
-        if configuration := self.cluster.get("ValidatingWebhookConfiguration", name):
-            self.cluster.delete(configuration)
+        return (REPOSITORY / path).read_text().replace(GROUP, self.group)
 
 
-class Scaler:
+class Scaler(Subject):
     """One scaler, its workload, and the calls of its hooks."""
 
     def __init__(self, project, namespace, name="one", kind="StatefulSet"):
-        self.cluster, self.namespace, self.name = project.cluster, namespace, name
-        self.folder = project.notes / f"{namespace}.{name}"
-        self.folder.mkdir()
+        super().__init__(project, "StackableScaler", namespace, name, "v1alpha1")
         self.resource = f"stackablescalers.{project.group}/{name}"
-        self.obj = self._named(f"{project.group}/v1alpha1", "StackableScaler", name)
-        self.workload = self._named("apps/v1", kind, f"{name}-node-default")
-
-    def _named(self, api_version, kind, name):
-        metadata = {"name": name, "namespace": self.namespace}
-        return {"apiVersion": api_version, "kind": kind, "metadata": metadata}
+        self.workload = core(kind, f"{name}-node-default", namespace) | {"apiVersion": "apps/v1"}
 
     def create_workload(self, size, **spec):
         labels = {"app": self.name}
@@ -91,12 +69,11 @@ class Scaler:
     def script(self, **answers):
         """Each hook answers `done`, `wait` or `fail`, ends the play (`quit`), or does `block`."""
         for hook, answer in answers.items():
-            (self.folder / "new").write_text(answer)
-            (self.folder / "new").rename(self.folder / hook)
+            self.leave_note(hook, answer)
         return self
 
     def set_first_pod_ready(self, ready):
-        pod = self._named("v1", "Pod", f"{self.name}-node-default-0")
+        pod = core("Pod", f"{self.name}-node-default-0", self.namespace)
         annotations = {"statebook.dev/pod-ready": str(ready).lower()}
         self.cluster.patch(pod, {"metadata": {"annotations": annotations}})
         if not ready:
@@ -124,28 +101,11 @@ class Scaler:
         else:
             self.script(**{HOOKS[stage]: "done"})
 
-    def edit(self, **spec):
-        return self.cluster.patch(self.obj, {"spec": spec})
-
-    def refusal(self, **spec):
-        """Why the API server would refuse this edit, or ""."""
-        try:
-            path, dry = self.cluster.path(self.obj), {"dryRun": "All"}
-            self.cluster.request("PATCH", path, {"spec": spec}, params=dry)
-        except ApiError as error:
-            return error.message
-        return ""
-
     def resize_workload(self, size):
         self.cluster.patch(self.workload, {"spec": {"replicas": size}})
 
     def resume(self):
-        annotations = {"statebook.dev/reconcile-at": secrets.token_hex(4)}
-        self.cluster.patch(self.obj, {"metadata": {"annotations": annotations}})
-
-    @property
-    def live(self):
-        return self.cluster.get(self.obj)
+        self.annotate("reconcile-at", secrets.token_hex(4))
 
     @property
     def size(self):
@@ -158,9 +118,7 @@ class Scaler:
 
     @property
     def calls(self):
-        path = self.folder / "calls"
-        lines = path.read_text().split("\n")[:-1] if path.exists() else []
-        return [json.loads(line) for line in lines]
+        return self.read_notes("calls")
 
     @property
     def trail(self):
@@ -174,18 +132,8 @@ class Scaler:
     def called(self, name, times=1):
         self.cluster.wait_until(lambda: sum(call["name"] == name for call in self.calls) >= times)
 
-    def saying(self, name, text):
-        return self.cluster.wait_for(self.obj, lambda obj: text in message(obj, name))
-
-    def ready(self):
-        return self.cluster.wait_ready(self.obj)
-
     def failed(self):
         return self.saying("Stalled", "Halted in Failed")
-
-
-def message(obj, name):
-    return (condition(obj, name) or {}).get("message", "")
 
 
 def distinct(values):

@@ -6,7 +6,7 @@ The admission webhook is off: safety must not depend on it.
 import pytest
 
 from statebook.testing import ApiError
-from tests.scaler.project import message
+from tests.harness.objects import message
 
 
 @pytest.fixture(scope="module", autouse=True)

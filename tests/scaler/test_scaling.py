@@ -6,7 +6,8 @@ import pytest
 
 from statebook.errors import StatebookError
 from statebook.testing import ApiError, state
-from tests.scaler.project import ACTIVE, distinct, message
+from tests.harness.objects import message
+from tests.scaler.project import ACTIVE, distinct
 
 CYCLE = ["Idle", *ACTIVE, "Idle"]
 

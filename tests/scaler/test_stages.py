@@ -10,7 +10,7 @@ from kubernetes.config import new_client_from_config
 
 import statebook
 from statebook.lifecycle.facts import read_facts
-from tests.webhooks.project import reserved_port
+from tests.harness.ports import reserved_port
 
 sys.path.append(str(Path(statebook.__file__).parent / "collections"))
 stages = importlib.import_module(

@@ -12,9 +12,9 @@ def new_sample(cluster, start_operator, tmp_path_factory):
 
 
 @pytest.fixture
-def subject(sample, namespace):
+def project(sample):
     """Each module has a `sample` of its own."""
-    return lambda kind, name="one": sample.subject(kind, namespace, name)
+    return sample
 
 
 @pytest.fixture

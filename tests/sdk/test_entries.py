@@ -11,7 +11,7 @@ from statebook.config.watch import Role
 from statebook.config.watches.schema import watches_schema
 from statebook.errors import ConfigError
 from statebook.styles.sdk.differences import differences
-from tests.engine.stage import crd
+from tests.harness.objects import crd
 
 HEAD = "- group: a.example.com\n  version: v1\n  kind: Cache\n"
 STATES = "states: {Initial: a.yml, DeletionRequested: a.yml}\n"

@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.engine.stage import says
-from tests.sdk.sample import is_true
+from tests.harness.objects import is_true, says
 
 PLAY = "- hosts: {}\n  gather_facts: false\n  tasks:\n    - {}\n"
 ENDINGS = {

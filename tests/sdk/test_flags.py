@@ -5,7 +5,7 @@ import ssl
 
 import pytest
 
-from tests.engine.stage import core
+from tests.harness.objects import core
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from statebook.testing.conditions import condition
-from tests.engine.stage import core
+from tests.harness.objects import core
 
 OLD = "finalizer.cache.example.com"
 NAMES = ("kept", "early", "orphaned", "skipped", "broken", "late")

@@ -7,9 +7,8 @@ import urllib.request
 import pytest
 
 from statebook.testing.conditions import condition
-from tests.engine.stage import core, says
+from tests.harness.objects import core, is_true, says
 from tests.sdk.kubelet import exec_endpoint
-from tests.sdk.sample import is_true
 
 PERIOD = "ansible.sdk.operatorframework.io/reconcile-period"
 VERBOSITY = "ansible.sdk.operatorframework.io/verbosity"

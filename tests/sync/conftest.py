@@ -4,9 +4,10 @@ import ssl
 import pytest
 
 from statebook.local.credentials import Credentials
+from tests.harness.objects import annotate
 from tests.sync.git_server import GitServer
 from tests.sync.infrahub import Infrahub
-from tests.sync.project import abandon, annotate, binding, config_map, install
+from tests.sync.project import abandon, binding, config_map, install
 
 
 @pytest.fixture(scope="module")

@@ -1,29 +1,24 @@
 """The three sync kinds as a project of their own, and the objects that drive them."""
 
-import shutil
-from pathlib import Path
-
 import yaml
 
 from statebook.config.crds import completed_crds
-from statebook.config.load import load_project
 from statebook.testing import condition
+from tests.harness.objects import annotate, core
+from tests.harness.project import REPOSITORY, Project, bundled_watch
 
-ROOT = Path(__file__).parents[2]
+ROOT = REPOSITORY
 GROUP = "sync.statebook.dev"
 KINDS = ("InfrahubSync", "GitSync", "VidraResource")
 
 
 def install(cluster, folder):
     """Copies the bundled files, installs the CRDs, and returns the watches file."""
-    for part in ("playbooks", "roles", "crds"):
-        shutil.copytree(ROOT / part, folder / part)
-    watches = yaml.safe_load((ROOT / "watches.yaml").read_text())
-    watches_file = folder / "watches.yaml"
-    watches_file.write_text(yaml.safe_dump([w for w in watches if w.get("group") == GROUP]))
-    crds = completed_crds(load_project(watches_file))
-    cluster.apply([crd for crd in crds if crd["spec"]["group"] == GROUP])
-    return watches_file
+    project = Project(folder)
+    project.copy_bundled("playbooks", "roles", "crds")
+    project.write({"watches.yaml": yaml.safe_dump([bundled_watch(kind) for kind in KINDS])})
+    crds = [crd for crd in completed_crds(project.load()) if crd["spec"]["group"] == GROUP]
+    return project.install(cluster, crds).watches_file
 
 
 def resource(kind, name, **spec):
@@ -35,14 +30,8 @@ def resource(kind, name, **spec):
     }
 
 
-def core(kind, name, metadata=None, **content):
-    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, **(metadata or {})}} | (
-        content
-    )
-
-
 def config_map(name, text="one", **metadata):
-    return core("ConfigMap", name, metadata, data={"text": text})
+    return core("ConfigMap", name, metadata=metadata, data={"text": text})
 
 
 def manifest(*objects):
@@ -58,10 +47,6 @@ def binding(namespace, role="cluster-admin", account="default", everywhere=True)
         "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": role},
         "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
     }
-
-
-def annotate(cluster, obj, key, value):
-    return cluster.patch(obj, {"metadata": {"annotations": {f"statebook.dev/{key}": value}}})
 
 
 def abandon(cluster, namespace):

@@ -9,9 +9,10 @@ import yaml
 from statebook.local.control_plane import ControlPlane
 from statebook.testing import ApiError, condition
 from statebook.testing.cluster import Cluster
+from tests.harness.objects import core
 from tests.sync.loopback import Loopback, Reply
 from tests.sync.plugins import Failure, Refusal, plugin
-from tests.sync.project import config_map, core, manifest, resource, wait_message
+from tests.sync.project import config_map, manifest, resource, wait_message
 
 
 @pytest.fixture(scope="module")

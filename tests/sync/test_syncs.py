@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 from statebook.testing import ApiError, condition, state
+from tests.harness.objects import annotate, core
 from tests.sync.infrahub import rest_error
 from tests.sync.loopback import Reply
-from tests.sync.project import ROOT, annotate, config_map, core, manifest, resource, wait_message
+from tests.sync.project import ROOT, config_map, manifest, resource, wait_message
 
 
 def one(name, text="one"):

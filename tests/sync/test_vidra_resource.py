@@ -5,16 +5,8 @@ import json
 import pytest
 
 from statebook.testing import ApiError, condition
-from tests.sync.project import (
-    ROOT,
-    annotate,
-    binding,
-    config_map,
-    core,
-    manifest,
-    resource,
-    wait_message,
-)
+from tests.harness.objects import annotate, core
+from tests.sync.project import ROOT, binding, config_map, manifest, resource, wait_message
 
 HELD = {"finalizers": ["example.com/hold"]}
 RETAINED = {"statebook.dev/retain": "true"}
@@ -259,7 +251,7 @@ def test_what_someone_else_manages_is_never_taken_over_or_pruned(cluster, tenant
 
 
 def test_drift_in_config_maps_and_secrets_is_repaired_at_once(cluster, tenant, apply, wait_text):
-    secret = core("Secret", "s", {"namespace": tenant}, stringData={"a": "1", "b": "2"})
+    secret = core("Secret", "s", tenant, stringData={"a": "1", "b": "2"})
     cluster.wait_ready(apply(config_map("a"), secret))
     edited = cluster.patch(wait_text("a", "one"), {"data": {"text": "edited", "added": "theirs"}})
     assert wait_text("a", "one")["data"]["added"] == "theirs"

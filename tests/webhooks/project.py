@@ -3,18 +3,16 @@
 import asyncio
 import contextlib
 import secrets
-import socket
 import threading
 
 import yaml
 
 from statebook.config.crds import completed_crds
-from statebook.config.load import load_project
 from statebook.kube.client.api import connect
-from statebook.testing import ApiError
 from statebook.webhooks.serving import WebhookOptions, serve_webhooks
+from tests.harness.objects import OPEN, crd, refusal
+from tests.harness.project import Project
 
-OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 GUARDS = [
     {"fields": ["spec.pool.size"], "lockedIn": ["Creating", "Updating"]},
     {"fields": ["spec.region", 'metadata.labels["example.com/tier"]'], "immutable": True},
@@ -32,52 +30,19 @@ def version(name, storage=True, replicas=".spec.pool.size", spec=OPEN):
     }
 
 
-class Pools:
+class Pools(Project):
     def __init__(self, folder, versions=None, files=None, **keys):
-        self.name = f"t{secrets.token_hex(4)}"
-        self.group = f"{self.name}.example.com"
+        super().__init__(folder)
         watch = {"group": self.group, "version": "v1", "kind": "Pool"}
-        crd = {
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": f"pools.{self.group}"},
-            "spec": {
-                "group": self.group,
-                "scope": "Namespaced",
-                "names": {"kind": "Pool", "plural": "pools"},
-                "versions": versions or [version("v1")],
-            },
-        }
-        (folder / "crds").mkdir()
-        for name, text in {
-            "watches.yaml": yaml.dump([{**watch, "states": {"Initial": "initial.yml"}, **keys}]),
-            "crds/pool.yaml": yaml.dump(crd),
-            "initial.yml": "[]",
-            **(files or {}),
-        }.items():
-            (folder / name).write_text(text)
-        self.project = load_project(folder / "watches.yaml")
+        watch |= {"states": {"Initial": "initial.yml"}, **keys}
+        definition = crd(self.group, "Pool", versions=versions or [version("v1")])
+        usual = {"watches.yaml": yaml.dump([watch]), "crds/pool.yaml": yaml.dump(definition)}
+        self.write({**usual, "initial.yml": "[]", **(files or {})})
+        self.project = self.load()
         [self.crd] = completed_crds(self.project)
-
-    def install(self, cluster):
-        self.cluster = cluster
-        cluster.apply(self.crd)
-        return self
-
-    def remove(self):
-        """An unconvertible kind left behind would stall the garbage collector for other tests."""
-        self.cluster.patch(
-            self.crd, {"spec": {"conversion": {"strategy": "None", "webhook": None}}}
-        )
-        self.cluster.delete(self.crd)
-        if configuration := self.configuration():
-            self.cluster.delete(configuration)
 
     def options(self, **options):
         return WebhookOptions(self.name, **options)
-
-    def configuration(self):
-        return self.cluster.get("ValidatingWebhookConfiguration", self.options().configuration_name)
 
     def secret(self):
         return self.cluster.get("Secret", self.options().secret_name, "default")
@@ -96,13 +61,7 @@ class Pools:
         return self.cluster.patch(pool, {"status": status}, "status")
 
     def refusal(self, pool, patch, subresource=None):
-        """Why the API server would refuse this edit, or ""."""
-        path = f"{self.cluster.path(pool)}/{subresource or ''}".rstrip("/")
-        try:
-            self.cluster.request("PATCH", path, patch, params={"dryRun": "All"})
-        except ApiError as error:
-            return error.message
-        return ""
+        return refusal(self.cluster, pool, patch, subresource)
 
     def wait_guarded(self):
         """The API server takes a moment to notice a registration."""
@@ -131,12 +90,3 @@ class Pools:
             loop.call_soon_threadsafe(loop.stop)
             thread.join()
             loop.close()
-
-
-@contextlib.contextmanager
-def reserved_port():
-    """Bound but not listening, so that the system gives it to nobody else meanwhile."""
-    with socket.socket() as holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        yield holder.getsockname()[1]

@@ -9,7 +9,8 @@ import pytest
 from statebook.errors import ConfigError
 from statebook.webhooks.keyring import Keyring, Pair
 from statebook.webhooks.options import DAY
-from tests.webhooks.project import GUARDS, reserved_port
+from tests.harness.ports import reserved_port
+from tests.webhooks.project import GUARDS
 
 NOW, YEAR = 1_800_000_000, 360 * DAY
 EMPTY = Keyring.from_files({})

@@ -6,7 +6,8 @@ import yaml
 from statebook.errors import ConfigError, StatebookError
 from statebook.webhooks.manifests import webhook_configuration, webhook_rules
 from statebook.webhooks.serving import Service, WebhookOptions
-from tests.webhooks.project import GUARDS, Pools, reserved_port, version
+from tests.harness.ports import reserved_port
+from tests.webhooks.project import GUARDS, Pools, version
 
 NEW_REGION = {"spec": {"region": "us"}}
 

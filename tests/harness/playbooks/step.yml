@@ -1,14 +1,14 @@
 - hosts: localhost
   gather_facts: false
   tasks:
-    - name: Take the cue
-      act:
-        folder: "{{ stage }}"
+    - name: Note the run and take its cue
+      note_run:
+        folder: "{{ notes }}"
         input: "json:{{ statebook | to_json }}"
-      register: acted
+      register: noted
 
     - name: Follow it
       ansible.builtin.include_tasks: cue.yml
       vars:
-        cue: "{{ acted.cue }}"
-      when: acted.cue | length > 0
+        cue: "{{ noted.cue }}"
+      when: noted.cue | length > 0

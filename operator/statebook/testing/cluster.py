@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from statebook.local.api import ApiError, Object
 from statebook.local.client import Client
@@ -15,8 +15,39 @@ T = TypeVar("T")
 
 TIMEOUT = 60.0
 TAIL_LINES = 40
-PASSING_FAULTS = (0, 410, 429, 500, 503, 504)
-"""Statuses that a wait rides out, as when the API server restarts."""
+TRANSIENT_STATUSES = (0, 410, 429, 500, 503, 504)
+"""A wait retries after these, as when the API server restarts."""
+NOT_THERE_YET = (
+    LookupError,
+    TypeError,
+    AttributeError,
+    ValueError,
+    StopIteration,
+    FileNotFoundError,
+)
+"""What code raises when it meets a missing key or file, None, or an empty list or text."""
+
+
+class _Tolerant(Generic[T]):
+    """Calls a test's function, and keeps its last error, since a typo raises the same ones."""
+
+    def __init__(self, function: Callable[..., T]) -> None:
+        self._function = function
+        self.error: Exception | None = None
+
+    def __call__(self, *args: object) -> T | None:
+        __tracebackhide__ = True
+        try:
+            return self._function(*args)
+        except (*NOT_THERE_YET, ApiError) as error:
+            if isinstance(error, ApiError) and error.status != 404:
+                raise
+            self.error = error
+            return None
+
+    @property
+    def note(self) -> str:
+        return f"\n  it last raised {type(self.error).__name__}: {self.error}" if self.error else ""
 
 
 class Cluster(Client):
@@ -30,17 +61,12 @@ class Cluster(Client):
     ) -> Any:
         """The first version from now on that satisfies the predicate.
 
-        A predicate that reaches for a key which is not there yet counts as false.
+        A predicate that trips over something which is not there yet counts as false.
         """
         __tracebackhide__ = True
-
-        def satisfies(live: Object | None) -> object:
-            try:
-                return live is not None and predicate(live)
-            except LookupError:
-                return False
-
-        return self._wait(obj, satisfies, "did not satisfy the predicate", timeout)
+        return self._wait(
+            obj, lambda live: live and predicate(live), "did not satisfy the predicate", timeout
+        )
 
     def wait_ready(self, obj: Object, timeout: float = TIMEOUT) -> Any:
         """Ready=True for the object's present generation."""
@@ -62,12 +88,17 @@ class Cluster(Client):
         self._wait(obj, gone, "was not gone", timeout)
 
     def wait_until(self, probe: Callable[[], T | None], timeout: float = TIMEOUT) -> T:
-        """Poll until the probe returns something true, and return that."""
+        """Poll until the probe returns something true, and return that.
+
+        A probe that trips over something which is not there yet counts as false.
+        """
         __tracebackhide__ = True
-        deadline = time.monotonic() + timeout
-        while not (result := probe()):
+        deadline, tolerant = time.monotonic() + timeout, _Tolerant(probe)
+        while not (result := tolerant()):
             if time.monotonic() > deadline:
-                raise AssertionError(f"still {result!r} after {timeout:g} s{self._output('')}")
+                raise AssertionError(
+                    f"still {result!r} after {timeout:g} s{tolerant.note}{self._output('')}"
+                ) from tolerant.error
             time.sleep(0.1)
         return result
 
@@ -92,26 +123,26 @@ class Cluster(Client):
         return versions
 
     def _wait(
-        self, obj: Object, done: Callable[[Object | None], object], complaint: str, timeout: float
+        self, obj: Object, done: Callable[[Object | None], object], failure: str, timeout: float
     ) -> Object | None:
         __tracebackhide__ = True
-        deadline = time.monotonic() + timeout
+        deadline, tolerant = time.monotonic() + timeout, _Tolerant(done)
         live = None
         while True:
             try:
                 for live in self._versions(obj):
                     _check(live)
-                    if done(live):
+                    if tolerant(live):
                         return live
             except ApiError as error:
-                if error.status not in PASSING_FAULTS or time.monotonic() > deadline:
+                if error.status not in TRANSIENT_STATUSES or time.monotonic() > deadline:
                     raise
                 time.sleep(0.2)
             if time.monotonic() > deadline:
                 raise AssertionError(
-                    f"{label(obj)} {complaint} within {timeout:g} s\n"
+                    f"{label(obj)} {failure} within {timeout:g} s{tolerant.note}\n"
                     f"{describe(live)}{self._output(label(live or obj))}"
-                )
+                ) from tolerant.error
 
     def _versions(self, obj: Object) -> Iterator[Object | None]:
         """The object now, then each change for a second. None stands for its absence."""

@@ -14,6 +14,9 @@ DELETION_REQUESTED = "DeletionRequested"
 DELETING = "Deleting"
 DELETED = "Deleted"
 
+STATE_NAME = r"[A-Za-z]([A-Za-z0-9_]{0,61}[A-Za-z0-9])?"
+"""A state's name becomes the reason of a condition and of Events, so it must be valid as both."""
+
 
 @dataclass(frozen=True)
 class State:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection, Iterator
 
+from statebook.lifecycle.machine import STATE_NAME
 from statebook.local.api import Object
 from statebook.testing.conditions import condition, conditions, describe, label
 
 READY_FORMS = {("True", "Settled"), ("False", "Pending"), ("False", "Error")}
-STATE_NAME = re.compile(r"[A-Z][A-Za-z0-9]*")
 
 
 def check_conditions(obj: Object, states: Collection[str] | None = None) -> None:
@@ -30,7 +30,7 @@ def _broken_rules(obj: Object, states: Collection[str] | None) -> Iterator[str]:
         return
 
     name = state.get("reason", "")
-    if not (STATE_NAME.fullmatch(name) if states is None else name in states):
+    if not (re.fullmatch(STATE_NAME, name) if states is None else name in states):
         yield "State's reason is not a state's name"
     form = (ready.get("status"), ready.get("reason"))
     if form not in READY_FORMS:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from statebook.config.files.mistakes import Place, fold, hint, quoted
 from statebook.config.watches.field_types import format_field_path
 from statebook.config.watches.schema import GuardShape, MachineShape, StateShape
-from statebook.lifecycle.machine import DELETION_STATES, Machine, State
+from statebook.lifecycle.machine import DELETION_STATES, STATE_NAME, Machine, State
 from statebook.lifecycle.rules import Guard
 
 _DELETION = {fold(state.name): state.name for state in DELETION_STATES}
@@ -61,10 +61,10 @@ def _declared_names(words: Iterable[str], place: Place) -> list[str]:
             )
         elif names.setdefault(fold(word), word) != word:
             (place / word).report(f"{word} and {names[fold(word)]} are the same state; rename one")
-        elif not re.fullmatch(r"[A-Za-z]([A-Za-z0-9_]{0,61}[A-Za-z0-9])?", word):
+        elif not re.fullmatch(STATE_NAME, word):
             (place / word).report(
                 f"{quoted(word)} cannot name a state, as it becomes a condition's reason; "
-                "use letters and digits, as in ScalingUp"
+                "start with a letter, and use up to 63 letters, digits and inner _, as in ScalingUp"
             )
     return list(names.values())
 
@@ -79,14 +79,14 @@ def _state(name: str, shape: StateShape, names: list[str], kind: str, place: Pla
     found = (target(word, place / "next" / n) for n, word in enumerate(shape.next))
     targets = tuple(dict.fromkeys(filter(None, found)))
     on_error = target(shape.on_error, place / "onError") if shape.on_error else None
-    rests = shape.settled or shape.halted
+    at_rest = shape.settled or shape.halted
     if shape.settled and shape.halted:
         place.report(f"{name} cannot be both settled and halted")
-    if not rests and not shape.next:
+    if not at_rest and not shape.next:
         place.report(f"{name} leads nowhere; give it `next`, or mark it settled or halted")
     if on_error == name:
         (place / "onError").report(f"onError of {name} must be another state; omit it to retry")
-    if shape.deadline and rests:
+    if shape.deadline and at_rest:
         (place / "deadline").report(f"{name} is settled or halted, so it cannot have a deadline")
     elif shape.deadline and not shape.on_error:
         (place / "deadline").report(
@@ -95,7 +95,7 @@ def _state(name: str, shape: StateShape, names: list[str], kind: str, place: Pla
     return State(
         name,
         next=targets,
-        defaults=() if rests else targets[:1],
+        defaults=() if at_rest else targets[:1],
         settled=shape.settled,
         halted=shape.halted,
         deadline=shape.deadline,

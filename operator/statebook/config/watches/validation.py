@@ -1,4 +1,4 @@
-"""Checks a value against a shape, and words what is wrong for the file's author."""
+"""Validates a value against a pydantic model, and rewrites its errors for the file's author."""
 
 import copy
 from collections.abc import Mapping
@@ -47,16 +47,16 @@ def validate(model: type[S], value: Any, place: Place) -> Validated[S]:
     }
     for steps, each in errors.items():
         if each["type"] != "missing" or steps not in misspelt:
-            Place(place.mistakes, place.lines, place.steps + steps).report(_worded(each, schema))
+            Place(place.mistakes, place.lines, place.steps + steps).report(_message(each, schema))
     value = copy.deepcopy(value)
     for written in [steps[0] for steps in errors if len(steps) == 1 and steps[0] in value]:
         if (meant := nearest(str(written), schema["required"])) and meant not in value:
             value[meant] = value[written]
     wrong = {*errors, *(steps for steps in misspelt if steps[-1])}
-    return Validated(_salvage(model, value), frozenset(wrong))  # type: ignore[arg-type]
+    return Validated(_valid_part(model, value), frozenset(wrong))  # type: ignore[arg-type]
 
 
-def _salvage(model: type[S], value: Any) -> S | None:
+def _valid_part(model: type[S], value: Any) -> S | None:
     while True:
         try:
             return model.model_validate(value)
@@ -78,7 +78,7 @@ def _steps(error: Mapping[str, Any]) -> Steps:
     return tuple(step for step in error["loc"] if step not in (TEXT, MAPPING, "[key]"))
 
 
-def _worded(error: Mapping[str, Any], schema: Mapping[str, Any]) -> str:
+def _message(error: Mapping[str, Any], schema: Mapping[str, Any]) -> str:
     steps, found = _steps(error), error["input"]
     name = _named(steps)
     match error["type"]:

@@ -48,7 +48,7 @@ def _interrupt_once(*_: object) -> None:
 
 def _develop(watches_file: Path, run_flags: list[str], postgres: bool) -> None:
     from statebook.cli.dev_view import View, rows
-    from statebook.config.crds import completed_crds
+    from statebook.config.crds import completed_crds, crd_folder
     from statebook.config.load import load_project
     from statebook.local.client import Client
     from statebook.local.control_plane import ControlPlane
@@ -60,7 +60,8 @@ def _develop(watches_file: Path, run_flags: list[str], postgres: bool) -> None:
     specs = [crd["spec"] for crd in completed_crds(project)]
     defined = {(spec["group"], spec["names"]["kind"]) for spec in specs}
     if missing := [w.kind for w in project.watches if (w.group, w.kind) not in defined]:
-        raise ConfigError(f"no CRD for {', '.join(missing)}; put it in crds/, beside watches.yaml")
+        fix = f"put it in {crd_folder(project)}, beside watches.yaml"
+        raise ConfigError(f"no CRD for {', '.join(missing)}; {fix}")
     with contextlib.ExitStack() as stack:
         typer.echo("Starting a local cluster.")
         cluster = stack.enter_context(ControlPlane())

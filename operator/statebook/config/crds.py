@@ -1,6 +1,5 @@
 """Reads a project's CRDs and adds what Statebook needs to those that it watches."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +8,12 @@ import jsonschema
 from statebook.config.ansible.layout import entries, is_folder
 from statebook.config.files.documents import read_located
 from statebook.config.files.mistakes import Mistakes, Place, hint, quoted, shown
+from statebook.config.manifests import is_manifest, objects_in
 from statebook.config.status_schema import OPEN, completed_status, status_problems
 from statebook.config.watch import Project, Watch
 from statebook.errors import ConfigError
 
-__all__ = ["completed_crd", "completed_crds", "status_problems"]
+__all__ = ["completed_crd", "completed_crds", "crd_files", "crd_folder", "status_problems"]
 
 _STATE = {"name": "State", "type": "string"}
 _STATE["jsonPath"] = '.status.conditions[?(@.type=="State")].reason'
@@ -50,10 +50,14 @@ _PARTS_READ = _mapping(
 """Only what is read here. The API server judges the rest."""
 
 
-def crd_folder(project: Project) -> Path:
-    """crds/, or else the folder in which Operator SDK's scaffold keeps them."""
-    own, scaffolded = project.root / "crds", project.root / "config/crd/bases"
-    return scaffolded if is_folder(scaffolded) and not is_folder(own) else own
+def crd_folder(project: Project) -> str:
+    """crds/, or else the folder that Operator SDK's scaffold uses. Relative to the project."""
+    folders = ("crds/", "config/crd/bases/")
+    return next((name for name in folders if is_folder(project.root / name)), folders[0])
+
+
+def crd_files(project: Project) -> list[Path]:
+    return list(filter(is_manifest, entries(project.root / crd_folder(project))))
 
 
 def completed_crds(project: Project) -> list[dict[str, Any]]:
@@ -62,12 +66,12 @@ def completed_crds(project: Project) -> list[dict[str, Any]]:
     crds: dict[str, dict[str, Any]] = {}
     origins: dict[str, str] = {}
     errors = []
-    for path in entries(crd_folder(project)):
-        if path.suffix.lower() not in (".yaml", ".yml", ".json") or path.stem == "kustomization":
-            continue
+    for path in crd_files(project):
         mistakes = Mistakes(path)
         try:
-            for crd, place in _crds_in(mistakes):
+            for crd, place in objects_in(read_located(mistakes)):
+                if not _is_crd(crd, place, crd_folder(project)):
+                    continue
                 name, spec = crd["metadata"]["name"], crd["spec"]
                 if name in origins:
                     place.report(f"{name} is also defined at {origins[name]}; keep one")
@@ -126,22 +130,11 @@ def _completed_for(watch: Watch, crd: dict[str, Any], place: Place) -> dict[str,
     return completed
 
 
-def _crds_in(mistakes: Mistakes) -> Iterator[tuple[dict[str, Any], Place]]:
-    for document in read_located(mistakes):
-        value, place = document.value, document.place
-        if isinstance(value, dict) and isinstance(value.get("items"), list):
-            value, place = value["items"], place / "items"
-        found = [(v, place / n) for n, v in enumerate(value)] if isinstance(value, list) else None
-        for crd, at in [(value, place)] if found is None else found:
-            if _is_crd(crd, at):
-                yield crd, at
-
-
-def _is_crd(value: Any, place: Place) -> bool:
+def _is_crd(value: Any, place: Place, folder: str) -> bool:
     kind = value.get("kind") if isinstance(value, dict) else None
     if kind != "CustomResourceDefinition":
         found = f"has kind {quoted(kind)}" if kind else "has no kind"
-        place.report(f"crds/ is for CustomResourceDefinitions, but this {found}")
+        place.report(f"{folder} is for CustomResourceDefinitions, but this {found}")
         return False
     if value.get("apiVersion") != "apiextensions.k8s.io/v1":
         (place / "apiVersion").report("a CRD's apiVersion must be apiextensions.k8s.io/v1")

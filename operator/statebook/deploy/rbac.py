@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
+from statebook.config.crds import crd_folder
 from statebook.config.watch import Project, SdkWatch, Watch
 from statebook.control.preflight import needs_of
 from statebook.deploy.installation import Installation
@@ -53,7 +54,7 @@ def _grants(project: Project, crds: Sequence[Object], install: Installation) -> 
     home, watched, outside = install.namespace, install.watched_namespaces, cluster_scoped(crds)
     watches: list[Watch | SdkWatch] = [*project.watches, *project.sdk_watches]
     for watch in watches:
-        served = _served(watch, crds)
+        served = _served(watch, crds, crd_folder(project))
         if isinstance(watch, SdkWatch):
             needs = sdk_needs(watch, served, watched)
         else:
@@ -87,13 +88,13 @@ def _for_playbooks(watch: Watch | SdkWatch) -> Iterator[Grant]:
             yield from (grant._replace(verb=verb) for verb in ("get", "patch", *watching))
 
 
-def _served(watch: Watch | SdkWatch, crds: Sequence[Object]) -> Served:
+def _served(watch: Watch | SdkWatch, crds: Sequence[Object], folder: str) -> Served:
     """An entry without states may watch a kind that is not the project's own."""
     specs = (crd["spec"] for crd in crds if crd["spec"]["group"] == watch.group)
     names = next((spec["names"] for spec in specs if spec["names"]["kind"] == watch.kind), None)
     if names is None and isinstance(watch, Watch):
         raise ConfigError(
-            f"{watch.kind} is watched, but crds/ has no CRD for it in the group {watch.group}. "
+            f"{watch.kind} is watched, but {folder} has no CRD for it in the group {watch.group}. "
             "Put it there: the roles need its plural and its scope."
         )
     plural = names["plural"] if names else usual_plural(watch.kind)

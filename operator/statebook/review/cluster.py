@@ -87,7 +87,7 @@ async def _outdated(api: Api, served: Served, own: Object) -> list[Finding]:
         return []
     return [
         Finding(
-            f"the installed CRD {served.resource} lacks {', '.join(lacking[:5])}, which crds/ has. "
+            f"the installed CRD {served.resource} lacks {', '.join(lacking[:5])}, unlike yours. "
             "Install it again: statebook crds | kubectl apply --server-side -f -",
             warning=True,
         )

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from statebook.config.ansible.layout import entries
+from statebook.config.crds import crd_files
 from statebook.config.files.documents import read_located
 from statebook.config.files.mistakes import Mistakes, Place, hint, nearest, quoted
+from statebook.config.manifests import objects_in
 from statebook.config.status_schema import OPEN, has_field
 from statebook.config.watch import Project, Watch
 from statebook.config.watches.field_types import format_field_path
 from statebook.kube.resources import Object
 from statebook.review.findings import Finding, at
-from statebook.review.manifests import MANIFEST_SUFFIXES, objects_in
 from statebook.webhooks.kinds import Kind
 
 _TYPES = ("object", "array", "string", "integer", "number", "boolean")
@@ -39,18 +39,20 @@ def _identity(crd: Object) -> tuple[str, str]:
     return crd["spec"]["group"], crd["spec"]["names"]["kind"]
 
 
-def watch_findings(watch: Watch, crds: Sequence[Object], place: Place) -> Iterator[Finding]:
+def watch_findings(
+    watch: Watch, crds: Sequence[Object], folder: str, place: Place
+) -> Iterator[Finding]:
     if (crd := crd_of(crds, watch.group, watch.kind)) is None:
         name = f"{watch.kind}.{watch.group}"
         others = [f"{kind}.{group}" for group, kind in map(_identity, crds)]
-        twins = [other for other in others if other.startswith(f"{watch.kind}.")]
+        namesakes = [other for other in others if other.startswith(f"{watch.kind}.")]
         siblings = [kind for group, kind in map(_identity, crds) if group == watch.group]
-        if near := next(iter(twins), None) or nearest(watch.kind, siblings, cutoff=0.85):
-            yield Finding(f"crds/ defines {near}, not {name}; spell them alike", at(place))
+        if near := next(iter(namesakes), None) or nearest(watch.kind, siblings, cutoff=0.85):
+            yield Finding(f"{folder} defines {near}, not {name}; spell them alike", at(place))
         else:
             needed = bool(watch.rules.guards) or watch.converts
             fix = "put it there" if needed else "put it there, or install it in another way"
-            yield Finding(f"crds/ has no CRD for {name}; {fix}", at(place), warning=not needed)
+            yield Finding(f"{folder} has no CRD for {name}; {fix}", at(place), warning=not needed)
         return
     for problem in Kind(watch, crd).problems():
         yield Finding(problem, at(place))
@@ -66,13 +68,12 @@ def watch_findings(watch: Watch, crds: Sequence[Object], place: Place) -> Iterat
 def crd_findings(project: Project) -> Iterator[Finding]:
     """For CRDs that `completed_crds` has read without complaint."""
     watched = {(watch.group, watch.kind) for watch in project.watches}
-    for path in entries(project.root / "crds"):
-        if path.suffix.lower() in MANIFEST_SUFFIXES and path.stem != "kustomization":
-            for crd, place in objects_in(read_located(Mistakes(path))):
-                yield from _refusals(crd, place, completed=_identity(crd) in watched)
+    for path in crd_files(project):
+        for crd, place in objects_in(read_located(Mistakes(path))):
+            yield from _invalid_parts(crd, place, completed=_identity(crd) in watched)
 
 
-def _refusals(crd: Object, place: Place, completed: bool) -> Iterator[Finding]:
+def _invalid_parts(crd: Object, place: Place, completed: bool) -> Iterator[Finding]:
     spec, within = crd["spec"], place / "spec"
     if crd["metadata"]["name"] != (name := f"{spec['names']['plural']}.{spec['group']}"):
         message = f"the name must be {name}: the plural, a dot and the group"

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from statebook.config.crds import completed_crds
+from statebook.config.crds import completed_crds, crd_folder
 from statebook.config.files.documents import read_located
 from statebook.config.files.mistakes import Mistakes, Place
+from statebook.config.manifests import objects_in
 from statebook.config.watch import Project, SdkWatch, Watch
 from statebook.errors import ConfigError, StatebookError
 from statebook.kube.resources import Object
@@ -15,7 +16,6 @@ from statebook.review.crds import crd_findings, crd_of, watch_findings
 from statebook.review.facts import fact_findings
 from statebook.review.findings import Finding, at, findings_of
 from statebook.review.inputs import input_problems
-from statebook.review.manifests import objects_in
 from statebook.review.playbooks import Source, Task, load_playbooks
 from statebook.review.samples import sample_findings
 from statebook.styles.sdk.differences import differences
@@ -41,7 +41,7 @@ def review_manifests(project: Project) -> tuple[list[Object], list[Finding]]:
         return [], [*found, *sample_findings(project, [])]
     places = _places(project)
     for watch in project.watches:
-        found += watch_findings(watch, crds, places[watch.group, watch.kind])
+        found += watch_findings(watch, crds, crd_folder(project), places[watch.group, watch.kind])
     return crds, [*found, *sample_findings(project, crds)]
 
 

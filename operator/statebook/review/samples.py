@@ -11,6 +11,7 @@ import jsonschema
 
 from statebook.config.files.documents import read_located
 from statebook.config.files.mistakes import Mistakes, Place, hint, nearest, quoted
+from statebook.config.manifests import manifest_files, objects_in
 from statebook.config.status_schema import OPEN
 from statebook.config.watch import Project
 from statebook.errors import ConfigError
@@ -18,7 +19,6 @@ from statebook.kube.resources import Object
 from statebook.lifecycle.machine import IMPORT_REQUESTED
 from statebook.review.crds import crd_of, schema_of
 from statebook.review.findings import Finding, at, at_line, findings_of
-from statebook.review.manifests import manifest_files, objects_in
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _ENVELOPE = ("apiVersion", "kind", "metadata")

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from statebook.config.ansible.layout import Layout, entries
+from statebook.config.ansible.layout import Layout
 from statebook.config.ansible.sources import find_sources
+from statebook.config.crds import crd_files
 from statebook.config.files.documents import read_documents, read_located
 from statebook.config.files.mistakes import Mistakes
 from statebook.config.load import load_project
+from statebook.config.manifests import manifest_files
 
 GROUPS = {
     "database": "db.statebook.dev",
@@ -33,12 +35,13 @@ def scenario_files() -> dict[str, bytes]:
 def copy_of(name: str) -> dict[str, bytes]:
     """The watches of its API group, all that they use, and the group's CRDs and samples."""
     root, group = bundled_root(), GROUPS[name]
+    project = load_project(root / "watches.yaml")
     paths = {
         path
-        for path in (*entries(root / "crds"), *entries(root / "samples"))
-        if path.is_file() and group in map(_group_of, read_documents(path))
+        for path in (*crd_files(project), *manifest_files(root / "samples"))
+        if group in map(_group_of, read_documents(path))
     }
-    for watch in load_project(root / "watches.yaml").watches:
+    for watch in project.watches:
         if watch.group == group:
             paths |= find_sources(watch.playbooks.values(), watch.vars, Layout(root))
             paths |= {conversion.template for conversion in watch.conversions}

@@ -65,7 +65,7 @@ def kinds_of(watches: Iterable[Watch], crds: Sequence[Object]) -> list[Kind]:
             kinds.append(Kind(watch, crd))
             problems += kinds[-1].problems()
         else:
-            problems.append(f"{watch.kind} has guards or conversions, so its CRD must be in crds/")
+            problems.append(f"{watch.kind} has guards or conversions, so the project needs its CRD")
     if problems:
         raise ConfigError("\n".join(problems))
     return kinds

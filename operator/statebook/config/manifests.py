@@ -8,14 +8,16 @@ from statebook.config.ansible.layout import entries, is_folder
 from statebook.config.files.mistakes import Place
 from statebook.config.files.trees import Document
 
-MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
+
+def is_manifest(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml", ".json") and path.stem != "kustomization"
 
 
 def manifest_files(folder: Path) -> Iterator[Path]:
     for path in entries(folder):
         if is_folder(path) and not path.is_symlink():
             yield from manifest_files(path)
-        elif path.suffix.lower() in MANIFEST_SUFFIXES and path.stem != "kustomization":
+        elif is_manifest(path):
             yield path
 
 

@@ -10,7 +10,6 @@ import pytest
 from statebook.config.load import load_project
 from statebook.deploy.scopes import cluster_scoped, usual_plural
 from statebook.errors import ConfigError
-from statebook.local.client import DISCOVERY
 from tests.harness.scripted import BASIC, states
 from tests.production.installing import (
     RESTRICTED,
@@ -23,6 +22,7 @@ from tests.production.installing import (
 )
 
 ROOT = Path(__file__).parents[2]
+DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
 def rule(group, resource, *verbs, **more):

@@ -1,21 +1,13 @@
 """The stages' decisions at moments that a running operator passes too quickly to be caught in."""
 
-import importlib
-import sys
-from pathlib import Path
-
 import pytest
-from kubernetes.client import ApiClient, Configuration
-from kubernetes.config import new_client_from_config
 
-import statebook
 from statebook.lifecycle.facts import read_facts
 from tests.harness.ports import reserved_port
+from tests.sync.plugins import plugin
 
-sys.path.append(str(Path(statebook.__file__).parent / "collections"))
-stages = importlib.import_module(
-    "ansible_collections.statebook.core.plugins.module_utils.scaler_stages"
-)
+stages = plugin("module_utils.scaler_stages")
+access = plugin("module_utils.cluster_access")
 
 
 class Runs:
@@ -34,13 +26,13 @@ class Runs:
 
 
 @pytest.fixture
-def runs(scaler, control_plane, namespace):
+def runs(scaler, control_plane, namespace, monkeypatch):
     """Prepared to go from 2 to 1."""
-    with new_client_from_config(str(control_plane.kubeconfig)) as client:
-        runs = Runs(scaler(2), stages.Workloads(client, namespace))
-        runs.step("Idle")
-        runs.step("PreScaling")
-        yield runs
+    monkeypatch.setenv("KUBECONFIG", str(control_plane.kubeconfig))
+    runs = Runs(scaler(2), stages.Workloads(access.own_cluster(), namespace))
+    runs.step("Idle")
+    runs.step("PreScaling")
+    return runs
 
 
 def just_before_the_resize(runs, monkeypatch, act):
@@ -112,8 +104,9 @@ def test_a_workload_that_already_has_the_goal_when_resumed_needs_no_hook(runs, c
 
 
 def test_an_absent_api_server_is_waited_for_and_not_a_failure(runs, namespace):
-    with reserved_port() as port, ApiClient(Configuration(f"http://127.0.0.1:{port}")) as client:
-        runs.workloads = stages.Workloads(client, namespace)
+    with reserved_port() as port:
+        absent = access.Cluster(access.Server(f"http://127.0.0.1:{port}", 5), {})
+        runs.workloads = stages.Workloads(absent, namespace)
         step = runs.step("Scaling")
     assert (step.next_state, step.status) == ("Scaling", {})
     assert step.message.startswith("Waiting for the API server")

@@ -1,79 +1,46 @@
-"""Synchronous HTTP to a local API server. It ignores proxy settings, which never suit loopback."""
+"""The collection's Kubernetes client, as the administrator of a local API server."""
 
-import json
 import ssl
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
 
-import urllib3
-
+from statebook.collections.ansible_collections.statebook.core.plugins.module_utils import (
+    cluster_api,
+    sync_failure,
+    sync_http,
+)
 from statebook.errors import StatebookError
 
-Object = dict[str, Any]
+Object = cluster_api.Object
+Resource = cluster_api.Resource
+APPLY = cluster_api.APPLY
 
-MERGE_PATCH = "application/merge-patch+json"
 
-
-class ApiError(StatebookError):
+class ApiError(cluster_api.ApiError, StatebookError):
     """A refusal by the API server, or no answer at all: then `status` is 0."""
 
     def __init__(self, status: int, message: str) -> None:
-        super().__init__(f"{message} (HTTP {status})" if status else message)
-        self.status = status
+        super().__init__(status, f"{message} (HTTP {status})" if status else message)
         self.message = message
 
 
-class Api:
-    def __init__(self, url: str, token: str, certificate: Path) -> None:
-        self.url = url
-        self._headers = {"Authorization": f"Bearer {token}"}
-        context = ssl.create_default_context(cafile=certificate)
-        self._pool = urllib3.PoolManager(ssl_context=context, maxsize=16, retries=False, timeout=70)
+class Api(cluster_api.Cluster):
+    """Every failure is an `ApiError`. Proxy settings are ignored, as they never suit loopback."""
 
-    def request(
-        self,
-        method: str,
-        path: str,
-        body: object = None,
-        *,
-        params: Mapping[str, object] | None = None,
-        headers: Mapping[str, str] | None = None,
-    ) -> Any:
-        """The decoded answer, or `ApiError`. A PATCH is a merge patch unless headers differ."""
-        content_type = MERGE_PATCH if method == "PATCH" else "application/json"
-        try:
-            response = self._pool.request(
-                method,
-                self._address(path, params),
-                body=None if body is None else json.dumps(body, ensure_ascii=False).encode(),
-                headers={**self._headers, "Content-Type": content_type, **(headers or {})},
-            )
-        except urllib3.exceptions.HTTPError as error:
-            raise ApiError(0, f"no answer from {self.url}: {error}") from None
-        return _decoded(response)
+    def __init__(self, url: str, token: str, certificate: Path) -> None:
+        tls = ssl.create_default_context(cafile=certificate)
+        server = sync_http.Server(url, 70, tls, use_proxy=False)
+        super().__init__(server, {"Authorization": f"Bearer {token}"})
+
+    def request(self, *request: Any, **options: Any) -> Any:
+        with _as_api_error():
+            return super().request(*request, **options)
 
     def watch(self, path: str, params: Mapping[str, object]) -> Iterator[tuple[str, Object]]:
-        """Each event's type and object, until the server ends the stream."""
-        address = self._address(path, {**params, "watch": "true"})
-        try:
-            response = self._pool.request(
-                "GET", address, headers=self._headers, preload_content=False
-            )
-            try:
-                if response.status != 200:
-                    _decoded(response)
-                for line in response:
-                    event = json.loads(line)
-                    if event["type"] == "ERROR":
-                        raise ApiError(event["object"]["code"], event["object"]["message"])
-                    yield event["type"], event["object"]
-            finally:
-                response.close()
-                response.release_conn()
-        except urllib3.exceptions.HTTPError as error:
-            raise ApiError(0, f"lost the watch on {self.url}: {error}") from None
+        with _as_api_error():
+            yield from super().watch(path, params)
 
     def answers(self, path: str) -> bool:
         try:
@@ -82,16 +49,12 @@ class Api:
             return False
         return True
 
-    def close(self) -> None:
-        self._pool.clear()
 
-    def _address(self, path: str, params: Mapping[str, object] | None) -> str:
-        return f"{self.url}{path}?{urlencode(params)}" if params else f"{self.url}{path}"
-
-
-def _decoded(response: urllib3.BaseHTTPResponse) -> Any:
-    is_json = "json" in response.headers.get("Content-Type", "")
-    answer: Any = response.json() if is_json else response.data.decode(errors="replace")
-    if response.status >= 400:
-        raise ApiError(response.status, answer.get("message", "") if is_json else answer.strip())
-    return answer
+@contextmanager
+def _as_api_error() -> Iterator[None]:
+    try:
+        yield
+    except cluster_api.ApiError as error:
+        raise ApiError(error.status, str(error)) from None
+    except sync_failure.Failure as error:
+        raise ApiError(0, f"no answer: {error}") from None

@@ -4,48 +4,25 @@ import builtins
 import os
 import subprocess
 import time
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
-from urllib.parse import quote
 
 import yaml
 
 from statebook.config.files.documents import read_documents
 from statebook.errors import StatebookError
-from statebook.local.api import ApiError, Object
+from statebook.local.api import APPLY, ApiError, Object, Resource
 from statebook.local.control_plane import ControlPlane
 
 Manifests = Object | list[Object] | Path | str
-
-DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
-
-
-@dataclass(frozen=True)
-class Resource:
-    group: str
-    version: str
-    kind: str
-    plural: str
-    namespaced: bool
-
-    @property
-    def api_version(self) -> str:
-        return f"{self.group}/{self.version}" if self.group else self.version
-
-    def path(self, namespace: str | None = None, name: str | None = None) -> str:
-        """With a name but no namespace it is in `default`; with neither, in all of them."""
-        parts = ["apis" if self.group else "api", self.api_version]
-        if self.namespaced and (namespace or name):
-            parts += ["namespaces", namespace or "default"]
-        return "/" + "/".join([*parts, self.plural, *([quote(name, safe="")] if name else [])])
 
 
 class Client:
     def __init__(self, control_plane: ControlPlane) -> None:
         self.control_plane = control_plane
         self.request = control_plane.api.request
-        self._resources: list[Resource] = []
+        self._api = control_plane.api
 
     def apply(self, manifests: Manifests, namespace: str | None = None) -> Any:
         """Server-side apply of objects, a YAML file or YAML text. A CRD is served on return.
@@ -60,15 +37,9 @@ class Client:
 
     def get(self, kind: str | Object, name: str = "", namespace: str | None = None) -> Any:
         """The object, or None. Takes `Kind` or `Kind.group` and a name, or an earlier copy."""
-        path = (
-            self.resource(kind).path(namespace, name) if isinstance(kind, str) else self.path(kind)
-        )
-        try:
-            return self.request("GET", path)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            return None
+        if not isinstance(kind, str):
+            return self._api.get(self.path(kind))
+        return self._api.get(self.resource(kind).path(namespace or None, name))
 
     def list(
         self, kind: str, namespace: str | None = None, selector: str = ""
@@ -115,44 +86,34 @@ class Client:
 
     def path(self, obj: Object) -> str:
         resource = self.resource(obj["kind"], obj["apiVersion"])
-        return resource.path(obj["metadata"].get("namespace"), obj["metadata"]["name"])
+        return resource.path(obj["metadata"].get("namespace") or None, obj["metadata"]["name"])
 
     def resource(self, kind: str, api_version: str | None = None) -> Resource:
         found = self._matching(kind, api_version)
         if not found:
-            self._discover()
+            self._api.forget_kinds()
             found = self._matching(kind, api_version)
         if not found:
             wanted = f"{kind} in {api_version}" if api_version else kind
             raise StatebookError(f"the cluster has no kind {wanted}: apply its CRD first")
-        if found[0].group and len(names := {f"{kind}.{each.group}" for each in found}) > 1:
-            raise StatebookError(f"several groups have a {kind}: say {' or '.join(sorted(names))}")
+        if len(found) > 1:
+            names = sorted(f"{kind}.{each.group}" for each in found)
+            raise StatebookError(f"several groups have a {kind}: say {' or '.join(names)}")
         return found[0]
 
     def _matching(self, kind: str, api_version: str | None) -> builtins.list[Resource]:
-        return [
-            each
-            for each in self._resources
-            if kind in (each.kind, f"{each.kind}.{each.group}")
-            and api_version in (None, each.api_version)
-        ]
-
-    def _discover(self) -> None:
-        """The core group comes first, and each group's preferred version."""
-        self._resources = [
-            Resource(
-                group["metadata"].get("name", ""),
-                version["version"],
-                resource["responseKind"]["kind"],
-                resource["resource"],
-                resource["scope"] == "Namespaced",
-            )
-            for root in ("/api", "/apis")
-            for group in self.request("GET", root, headers={"Accept": DISCOVERY})["items"]
-            for version in group.get("versions", [])
-            for resource in version.get("resources", [])
-            if resource.get("responseKind")
-        ]
+        """A kind of the core group hides its namesakes, such as the other Event."""
+        kind, _, group = kind.partition(".")
+        if api_version:
+            found = [self._api.resource(api_version, kind)]
+        elif own := self._api.any_version(group, kind):
+            found = [own]
+        else:
+            found = []
+            for each in () if group else self._api.groups():
+                with suppress(ApiError):  # an aggregated API that is down, as none can run here
+                    found.append(self._api.any_version(each, kind))
+        return [resource for resource in found if resource]
 
     def _write(self, manifests: Manifests, namespace: str | None, create: bool) -> Any:
         objects = _objects(manifests)
@@ -172,33 +133,12 @@ class Client:
             collection = resource.path(metadata.get("namespace"))
             stored = self.request("POST", collection, obj, params=params)
         else:
-            stored = self.request(
-                "PATCH",
-                self.path(obj),
-                obj,
-                params={**params, "force": "true"},
-                headers={"Content-Type": "application/apply-patch+yaml"},
-            )
-        if resource.kind == "CustomResourceDefinition":
-            self._wait_served(stored)
+            stored = self.request("PATCH", self.path(obj), obj, params | {"force": "true"}, APPLY)
+        if resource.kind == "CustomResourceDefinition" and (
+            problem := self._api.await_definition(self.path(stored), time.monotonic() + 60)
+        ):
+            raise StatebookError(f"the CRD {stored['metadata']['name']} is not served: {problem}")
         return stored
-
-    def _wait_served(self, crd: Object) -> None:
-        """Discovery lists a kind a moment after its CRD is established."""
-        spec = crd["spec"]
-        served = [f"{spec['group']}/{each['name']}" for each in spec["versions"] if each["served"]]
-        deadline = time.monotonic() + 60
-        self._discover()
-        while not all(self._matching(spec["names"]["kind"], version) for version in served):
-            conditions = self.get(crd).get("status", {}).get("conditions") or []
-            refused = any(
-                each["type"] == "NamesAccepted" and each["status"] == "False" for each in conditions
-            )
-            if refused or time.monotonic() > deadline:
-                causes = "; ".join(each["message"] for each in conditions)
-                raise StatebookError(f"the CRD {crd['metadata']['name']} is not served: {causes}")
-            time.sleep(0.05)
-            self._discover()
 
 
 class _Loader(yaml.SafeLoader):

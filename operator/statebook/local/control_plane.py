@@ -46,7 +46,7 @@ class ControlPlane:
             self._credentials = Credentials.create(self._sandbox.folder)
             self._credentials.write_kubeconfig(self.kubeconfig, self.url)
             self.api = Api(self.url, self._credentials.token, self._credentials.certificate)
-            stack.callback(self.api.close)
+            stack.callback(self.api.server.close)
             self._start_etcd()
             self._api_server: Program | None = None
             self.start_api_server()

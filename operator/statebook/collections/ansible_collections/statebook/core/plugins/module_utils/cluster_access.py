@@ -4,13 +4,14 @@ import base64
 import os
 import ssl
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from .cluster_api import Cluster, Object
 from .manifest_documents import read_documents
-from .sync_failure import Refusal
+from .sync_failure import Failure, Refusal
 from .sync_http import Server, checked_token, checked_url, trusting
 
 _TIMEOUT = 30.0
@@ -25,12 +26,33 @@ _ALLOWED = {
 
 
 def own_cluster() -> Cluster:
-    """Through the run's proxy, with the operator's rights."""
-    config = _read(Path(os.environ["KUBECONFIG"]).read_text(encoding="utf-8"))
-    cluster, user = _current(config)
-    url = urlsplit(cluster["server"])
-    address = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
-    return Cluster(Server(address, _TIMEOUT), {"Authorization": f"Bearer {user['token']}"})
+    """In a run, that is through the run's proxy, with the operator's rights."""
+    with suppress(KeyError, OSError, Refusal):
+        cluster, user = _current(_read(Path(os.environ["KUBECONFIG"]).read_text(encoding="utf-8")))
+        if (url := urlsplit(cluster["server"])).scheme == "http":
+            server = Server(f"http://{url.netloc.rpartition('@')[2]}", _TIMEOUT)
+            return Cluster(server, {"Authorization": f"Bearer {user['token']}"})
+    return _outside_a_run()
+
+
+def _outside_a_run() -> Cluster:
+    """Under plain ansible-playbook, the kubeconfig may take any form."""
+    from kubernetes import client, config  # slow to import, so a run does without
+
+    found = client.Configuration()
+    try:
+        config.load_kube_config(os.environ.get("KUBECONFIG"), client_configuration=found)
+    except config.ConfigException as error:
+        raise Failure(f"cannot read the kubeconfig: {error}") from None
+    tls = ssl.create_default_context(cafile=found.ssl_ca_cert)
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # many clusters' CAs lack key identifiers
+    if not found.verify_ssl:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    if found.cert_file:
+        tls.load_cert_chain(found.cert_file, found.key_file)
+    token = found.api_key.get("BearerToken")
+    server = Server(found.host, _TIMEOUT, tls, found.tls_server_name)
+    return Cluster(server, {"Authorization": token} if token else {})
 
 
 def remote_cluster(kubeconfig: str) -> Cluster:

@@ -1,16 +1,23 @@
-"""The few Kubernetes requests that the sync modules need, over one connection."""
+"""The synchronous Kubernetes client, for the modules, the test kit and `statebook dev`.
 
+It lives in the collection because Ansible ships only module_utils with a module, whose Python need
+not have `statebook`. It does without the `kubernetes` package, which is slow to import, follows
+redirects and puts no bound on the answers of a tenant's cluster.
+"""
+
+import json
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 from .sync_failure import Failure
-from .sync_http import Server
+from .sync_http import Answer, Server
 
 Object = dict[str, Any]
 
+APPLY = {"Content-Type": "application/apply-patch+yaml"}
 FIELD_MANAGER = "statebook-sync"
 RETAIN = "statebook.dev/retain"
 
@@ -27,27 +34,69 @@ class ApiError(Failure):
 @dataclass(frozen=True)
 class Resource:
     api_version: str
+    kind: str
     plural: str
     namespaced: bool
 
-    def path(self, namespace: str, name: str = "") -> str:
-        scope = f"/namespaces/{quote(namespace, safe='')}" if self.namespaced else ""
-        collection = f"{_root(self.api_version)}{scope}/{self.plural}"
-        return f"{collection}/{quote(name, safe='')}" if name else collection
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def version(self) -> str:
+        return self.api_version.rpartition("/")[2]
+
+    def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        """With a name but no namespace it is in `default`; with neither, in all of them."""
+        parts = [_root(self.api_version)]
+        if self.namespaced and (namespace or name):
+            parts += ["namespaces", "default" if namespace is None else quote(namespace, safe="")]
+        return "/".join([*parts, self.plural, *([quote(name, safe="")] if name else [])])
 
 
 class Cluster:
+    """A refusal raises `ApiError`, and no answer at all a plain `Failure`."""
+
     def __init__(self, server: Server, headers: Mapping[str, str]) -> None:
-        self.server, self._headers = server, {**headers, "Accept": "application/json"}
+        self.server, self._headers = server, {**headers, "Accept": "application/json, */*"}
         self._discovered: dict[str, Object] = {}
 
     def acting_as(self, namespace: str, service_account: str) -> "Cluster":
         user = f"system:serviceaccount:{namespace}:{service_account}"
         return Cluster(self.server, {**self._headers, "Impersonate-User": user})
 
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        params: Mapping[str, object] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Any:
+        """The answer as JSON, or else as text. A PATCH is a merge patch unless headers differ."""
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        sent = {**self._headers, "Content-Type": content_type, **(headers or {})}
+        for tries_left in reversed(range(_TRIES)):
+            answer = self.server.request(method, path, sent, body, params)
+            if answer.status != 429 or not tries_left:
+                break
+            time.sleep(min(answer.retry_after, 5))
+        return self._decoded(answer)
+
+    def watch(self, path: str, params: Mapping[str, object]) -> Iterator[tuple[str, Object]]:
+        """Each event's type and object, until the server ends the stream."""
+        query = {**params, "watch": "true"}
+        with self.server.stream("GET", path, self._headers, query=query) as response:
+            if response.status != 200:
+                self._decoded(Answer(response.status, response.headers, response.data))
+            for event in map(json.loads, response):
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"]["code"], event["object"]["message"])
+                yield event["type"], event["object"]
+
     def get(self, path: str, **query: str) -> Object | None:
         try:
-            return self._request("GET", path, query=query)
+            return self._object("GET", path, params=query)
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -61,20 +110,18 @@ class Cluster:
         version = live["metadata"]["resourceVersion"] if live else _NO_OBJECTS_VERSION
         body = {**obj, "metadata": {**obj["metadata"], "resourceVersion": version}}
         query = {"fieldManager": FIELD_MANAGER, "force": "true", "fieldValidation": "Strict"}
-        return self._request("PATCH", path, body, query, "application/apply-patch+yaml")
+        return self._object("PATCH", path, body, query, APPLY)
 
     def edit_metadata(self, path: str, live: Object, change: Object) -> None:
         body = {"metadata": {**change, "resourceVersion": live["metadata"]["resourceVersion"]}}
-        self._request("PATCH", path, body, content_type="application/merge-patch+json")
+        self._object("PATCH", path, body)
 
     def delete(self, path: str, live: Object) -> None:
         """A 409 unless the object is still `live`."""
         same = {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
         try:
             # Without a policy, a Job would leave its pods behind.
-            self._request(
-                "DELETE", path, {"preconditions": same, "propagationPolicy": "Background"}
-            )
+            self._object("DELETE", path, {"preconditions": same, "propagationPolicy": "Background"})
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -82,7 +129,7 @@ class Cluster:
     def resource(self, api_version: str, kind: str) -> Resource | None:
         for found in self._discover(_root(api_version)).get("resources") or ():
             if found["kind"] == kind and "/" not in found["name"]:
-                return Resource(api_version, found["name"], found["namespaced"])
+                return Resource(api_version, kind, found["name"], found["namespaced"])
         return None
 
     def any_version(self, group: str, kind: str) -> Resource | None:
@@ -93,33 +140,47 @@ class Cluster:
         found = (self.resource(version["groupVersion"], kind) for version in versions)
         return next(filter(None, found), None)
 
+    def groups(self) -> list[str]:
+        return [group["name"] for group in self._discover("/apis").get("groups") or ()]
+
+    def await_definition(self, path: str, deadline: float) -> str | None:
+        """Wait until discovery lists a CRD's kind, or say why it does not.
+
+        That is a moment after the CRD is established.
+        """
+        while definition := self.get(path):
+            spec = definition["spec"]
+            for condition in definition.get("status", {}).get("conditions") or ():
+                if (condition["type"], condition["status"]) == ("NamesAccepted", "False"):
+                    return str(condition["message"])
+            self.forget_kinds()
+            served = (f"{spec['group']}/{v['name']}" for v in spec["versions"] if v["served"])
+            if all(self.resource(version, spec["names"]["kind"]) for version in served):
+                return None
+            if time.monotonic() > deadline:
+                return "it was not established in time"
+            time.sleep(0.05)
+        return "it was deleted"
+
     def forget_kinds(self) -> None:
         self._discovered.clear()
 
     def _discover(self, path: str) -> Object:
-        if path not in self._discovered:
-            self._discovered[path] = self.get(path) or {}
-        return self._discovered[path]
+        if (found := self._discovered.get(path)) is None:
+            found = self._discovered[path] = self.get(path) or {}
+        return found
 
-    def _request(
-        self,
-        method: str,
-        path: str,
-        body: Object | None = None,
-        query: Mapping[str, str] | None = None,
-        content_type: str = "application/json",
-    ) -> Object:
-        headers = {**self._headers, "Content-Type": content_type}
-        for tries_left in reversed(range(_TRIES)):
-            answer = self.server.request(method, path, headers, body, query)
-            if answer.status != 429 or not tries_left:
-                break
-            time.sleep(min(answer.retry_after, 5))
-        found = answer.object
-        if answer.status < 300 and found:
+    def _object(self, *request: Any, **options: Any) -> Object:
+        """A login page in front of a cluster may answer 200, too."""
+        if isinstance(found := self.request(*request, **options), dict) and found:
             return found
-        unexplained = f"{self.server.url} answered {answer.status} without a Kubernetes object"
-        raise ApiError(answer.status, str(found.get("message") or unexplained))
+        raise ApiError(200, f"{self.server.url} answered 200 without a Kubernetes object")
+
+    def _decoded(self, answer: Answer) -> Any:
+        if answer.status >= 300:
+            unexplained = f"{self.server.url} answered {answer.status} without a Kubernetes object"
+            raise ApiError(answer.status, str(answer.object.get("message") or unexplained))
+        return answer.object or answer.body.decode(errors="replace")
 
 
 def annotations(obj: Mapping[str, Any]) -> Mapping[str, str]:

@@ -44,7 +44,7 @@ def apply_all(cluster: Cluster, holder: Holder, wanted: Mapping[Entry, Object]) 
             deadline = time.monotonic() + _PATIENCE
             for entry, path in paths.items():
                 done = entry in applied.failures or entry in applied.conflicts
-                if not done and (problem := _await_definition(cluster, path, deadline)):
+                if not done and (problem := cluster.await_definition(path, deadline)):
                     applied.failures[entry] = f"{entry} is not served: {problem}"
     return applied
 
@@ -94,20 +94,3 @@ def _without_autoscaled(obj: Object, live: Object | None) -> Object:
     if not autoscaled or not isinstance(obj.get("spec"), dict):
         return obj
     return obj | {"spec": {key: value for key, value in obj["spec"].items() if key != "replicas"}}
-
-
-def _await_definition(cluster: Cluster, path: str, deadline: float) -> str | None:
-    """Until discovery lists the kind, which is a moment after the CRD is established."""
-    while definition := cluster.get(path):
-        spec, conditions = definition["spec"], definition.get("status", {}).get("conditions") or ()
-        for condition in conditions:
-            if (condition["type"], condition["status"]) == ("NamesAccepted", "False"):
-                return str(condition["message"])
-        cluster.forget_kinds()
-        served = (f"{spec['group']}/{each['name']}" for each in spec["versions"] if each["served"])
-        if all(cluster.resource(version, spec["names"]["kind"]) for version in served):
-            return None
-        if time.monotonic() > deadline:
-            return f"it was not established within {_PATIENCE:g}s"
-        time.sleep(0.1)
-    return "it was deleted"

@@ -1,19 +1,15 @@
 """Reads and resizes a StatefulSet or a Deployment, with no discovery and no typed models."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
-from kubernetes.client import ApiClient
-from kubernetes.client.exceptions import ApiException
-from urllib3.exceptions import HTTPError
+from .cluster_api import ApiError, Cluster, Resource
+from .sync_failure import Failure
 
-_PATH = "/apis/apps/v1/namespaces/{namespace}/{plural}/{name}"
 _PLURALS = {"StatefulSet": "statefulsets", "Deployment": "deployments"}
-_TIMEOUT = 20
 
 
-class Problem(Exception):
+class Problem(Failure):
     """The stage cannot go on."""
 
 
@@ -45,8 +41,8 @@ class Workload:
 class Workloads:
     """Those of one namespace."""
 
-    def __init__(self, client: ApiClient, namespace: str) -> None:
-        self._client, self._namespace = client, namespace
+    def __init__(self, cluster: Cluster, namespace: str) -> None:
+        self._cluster, self._namespace = cluster, namespace
 
     def read(self, kind: str, name: str) -> Workload:
         obj = self._request("GET", kind, name)
@@ -75,29 +71,14 @@ class Workloads:
     def _request(
         self, method: str, kind: str, name: str, subresource: str = "", body: object = None
     ) -> Any:
-        request = self._client.param_serialize(
-            method,
-            _PATH + subresource,
-            path_params={"namespace": self._namespace, "plural": _PLURALS[kind], "name": name},
-            header_params={"Content-Type": "application/merge-patch+json"} if body else {},
-            body=body,
-            auth_settings=["BearerToken"],
-        )
+        path = Resource("apps/v1", kind, _PLURALS[kind], True).path(self._namespace, name)
         try:
-            response = self._client.call_api(*request, _request_timeout=_TIMEOUT)
-            text = response.read()
-        except (HTTPError, ApiException) as error:
+            return self._cluster.request(method, path + subresource, body)
+        except ApiError as error:
+            if error.status == 404:
+                where = f"the namespace {self._namespace}"
+                raise Problem(f"the {kind} {name} does not exist in {where}") from None
+            passing = error.status in (409, 429) or error.status >= 500
+            raise (Unavailable if passing else Problem)(f"{error} (HTTP {error.status})") from None
+        except Failure as error:
             raise Unavailable(f"no answer about the {kind} {name}: {error}") from None
-        if response.status == 200:
-            return json.loads(text)
-        if response.status == 404:
-            raise Problem(f"the {kind} {name} does not exist in the namespace {self._namespace}")
-        passing = response.status in (409, 429) or response.status >= 500
-        raise (Unavailable if passing else Problem)(f"{_message(text)} (HTTP {response.status})")
-
-
-def _message(text: bytes) -> str:
-    try:
-        return str(json.loads(text)["message"])
-    except (ValueError, LookupError, TypeError):
-        return text.decode(errors="replace").strip()

@@ -15,7 +15,9 @@ ARTIFACT = "sync.statebook.dev/artifact"
 CHECKSUM = "sync.statebook.dev/checksum"
 DIGEST = "sync.statebook.dev/manifest-sha256"
 
-_CHILDREN = Resource("sync.statebook.dev/v1alpha1", "vidraresources", namespaced=True)
+_CHILDREN = Resource(
+    "sync.statebook.dev/v1alpha1", "VidraResource", "vidraresources", namespaced=True
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class Family:
             # Statebook marks only what a run creates, not what it takes over from a predecessor.
             owner = {key: self._sync[key] for key in ("apiVersion", "kind")}
             metadata["ownerReferences"] = [owner | {"name": self._name, "uid": self._uid}]
-        obj = {"apiVersion": _CHILDREN.api_version, "kind": "VidraResource", "metadata": metadata}
+        obj = {"apiVersion": _CHILDREN.api_version, "kind": _CHILDREN.kind, "metadata": metadata}
         spec = {"manifest": manifest, "destination": self._destination}
         written = self._cluster.apply(self._path(child.name), obj | {"spec": spec}, live)
         self.changed |= not live or written["spec"] != live["spec"]

@@ -5,9 +5,11 @@ from the operator's home, such as a .netrc. An answer is bounded in size and in 
 """
 
 import json
+import re
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
@@ -18,6 +20,7 @@ import urllib3
 from .sync_failure import Failure, Refusal
 
 _LARGEST_ANSWER = 256 * 1024 * 1024
+_UNSAFE_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -48,15 +51,16 @@ class Server:
         timeout: float,
         tls: ssl.SSLContext | None = None,
         tls_name: str | None = None,
+        use_proxy: bool = True,
     ) -> None:
         self.url, self._timeout = url.rstrip("/"), timeout
         parts = urlsplit(url)
-        options: dict[str, Any] = {"ssl_context": tls, "server_hostname": tls_name}
+        options: dict[str, Any] = {"ssl_context": tls, "server_hostname": tls_name, "maxsize": 16}
         if tls and tls.verify_mode == ssl.CERT_NONE:
             options["cert_reqs"] = ssl.CERT_NONE
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         proxy = getproxies().get(parts.scheme)
-        if proxy and not proxy_bypass(parts.netloc):
+        if use_proxy and proxy and not proxy_bypass(parts.netloc):
             login = unquote(urllib3.util.parse_url(proxy).auth or "") or None
             options["proxy_headers"] = urllib3.make_headers(proxy_basic_auth=login)
             self._pool: urllib3.PoolManager = urllib3.ProxyManager(proxy, **options)
@@ -69,37 +73,62 @@ class Server:
         path: str,
         headers: Mapping[str, str],
         body: object = None,
-        query: Mapping[str, str] | None = None,
+        query: Mapping[str, object] | None = None,
         most: int = _LARGEST_ANSWER,
     ) -> Answer:
         """Reading stops once the body is longer than `most`."""
         deadline, received = time.monotonic() + self._timeout, bytearray()
+        with self.stream(method, path, headers, body, query) as response:
+            while len(received) <= most and (chunk := response.read1(1 << 16)):
+                received += chunk
+                if time.monotonic() > deadline:
+                    raise urllib3.exceptions.TimeoutError
+            return Answer(response.status, response.headers, bytes(received))
+
+    @contextmanager
+    def stream(
+        self,
+        method: str,
+        path: str,
+        headers: Mapping[str, str],
+        body: object = None,
+        query: Mapping[str, object] | None = None,
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        """The answer with its body unread. Only each pause is bounded, not the whole."""
         try:
             response = self._pool.request(
                 method,
                 self.url + path + (f"?{urlencode(query)}" if query else ""),
-                body=None if body is None else json.dumps(body).encode(),
+                body=None if body is None else _encoded(body),
                 headers={"Content-Type": "application/json", "User-Agent": "statebook", **headers},
                 timeout=self._timeout,
                 retries=False,
                 redirect=False,
                 preload_content=False,
             )
-            while len(received) <= most and (chunk := response.read1(1 << 16)):
-                received += chunk
-                if time.monotonic() > deadline:
-                    response.close()
-                    raise urllib3.exceptions.TimeoutError
+            try:
+                yield response
+            finally:
+                response.close()  # one that was read to its end has given its connection back
+                response.release_conn()
         except urllib3.exceptions.NewConnectionError as error:
             raise Failure(f"cannot reach {self.url}: {error.__cause__ or error}") from None
         except urllib3.exceptions.TimeoutError:
             raise Failure(f"{self.url} did not answer within {self._timeout:g}s") from None
         except urllib3.exceptions.HTTPError as error:
             raise Failure(f"the request to {self.url} failed: {error}") from None
-        if len(received) > most:
-            response.close()
-        response.release_conn()
-        return Answer(response.status, response.headers, bytes(received))
+
+    def close(self) -> None:
+        self._pool.clear()
+
+
+def _encoded(body: object) -> bytes:
+    """JSON that means the same as YAML, which is how the API server parses an apply.
+
+    YAML cannot read escaped surrogate pairs, and takes some other characters for line breaks.
+    """
+    text = json.dumps(body, ensure_ascii=False)
+    return _UNSAFE_IN_YAML.sub(lambda c: f"\\u{ord(c[0]):04x}", text).encode()
 
 
 def checked_url(url: str, field: str, schemes: tuple[str, ...] = ("https", "http")) -> str:

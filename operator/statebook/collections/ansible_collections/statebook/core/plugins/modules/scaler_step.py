@@ -4,10 +4,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
-from kubernetes.config import new_client_from_config
 
+from ..module_utils.cluster_access import own_cluster
 from ..module_utils.scaler_stages import Scaler, take_step
 from ..module_utils.scaler_workload import Problem, Workloads
+from ..module_utils.sync_failure import Failure
 
 DOCUMENTATION = """
 module: scaler_step
@@ -101,9 +102,8 @@ def main() -> None:
     scaler = Scaler(**options)
     try:
         check_hooks(hooks)
-        with new_client_from_config() as client:
-            step = take_step(scaler, Workloads(client, namespace))
-    except Problem as problem:
+        step = take_step(scaler, Workloads(own_cluster(), namespace))
+    except Failure as problem:
         module.fail_json(msg=str(problem), status=current_state(scaler))
     role = step.hook_input and hooks.get(step.hook_input["cluster_ref"]["kind"])
     module.exit_json(

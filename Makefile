@@ -1,8 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Each lane has a control plane of its own, which is why there are at most eight.
+LANES ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+IN_LANES = --numprocesses $(LANES) --maxprocesses 8 --dist loadgroup
+# Without bytecode, every run compiles the source and rewrites the tests' assertions again.
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo test test-long lint matrix bench faults soak
+.PHONY: setup demo quick test test-long durations lint matrix bench faults soak
 
 setup: .venv/installed
 
@@ -16,12 +21,18 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/python -m demo
 
+quick: setup
+	$(BIN)/pytest --quiet -p no:xdist -m quick $(ARGS)
+
 test: setup
 	$(BIN)/python -m compileall -q operator
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m 'not long'
+	$(BIN)/pytest $(IN_LANES) -m 'not long' $(ARGS)
 
 test-long: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m long
+	$(BIN)/pytest $(IN_LANES) -m long $(ARGS)
+
+durations:
+	$(MAKE) test test-long ARGS=--record-durations
 
 lint: setup
 	$(BIN)/ruff check

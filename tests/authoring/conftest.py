@@ -1,4 +1,5 @@
 import io
+import shutil
 import sys
 from dataclasses import dataclass
 
@@ -37,8 +38,15 @@ def on_cluster(statebook, control_plane, monkeypatch):
     return statebook
 
 
+@pytest.fixture(scope="session")
+def first_site(tmp_path_factory):
+    return tmp_path_factory.mktemp("site")
+
+
 @pytest.fixture
-def site(statebook, tmp_path):
-    """The working folder, holding a new project."""
-    assert statebook("init", ".", "--group", "web.example.com", "--kind", "Site").status == 0
-    return tmp_path
+def site(statebook, tmp_path, first_site):
+    """The working folder, holding a new project. Copying one is cheaper than making one."""
+    if not any(first_site.iterdir()):
+        assert statebook("init", ".", "--group", "web.example.com", "--kind", "Site").status == 0
+        shutil.copytree(tmp_path, first_site, dirs_exist_ok=True)
+    return shutil.copytree(first_site, tmp_path, dirs_exist_ok=True)

@@ -102,7 +102,7 @@ spec:
 
 
 @pytest.fixture(scope="module")
-def found(tmp_path_factory):
+def found(tmp_path_factory, programs):
     entry = "- {{group: {}.test, version: v1, kind: Thing, vars: {{flavour: plain}}, states: {}}}\n"
     files = FILES | {f"{name}.yml": text for name, (text, _) in MISTAKES.items()}
     files |= {f"crds/{name}.yaml": CRD.replace("NAME", name) for name in STATES}
@@ -151,12 +151,12 @@ def test_the_inputs_that_check_knows_are_those_of_a_run():
     assert set(playbook_input(seen, {})) == set(INPUTS)
 
 
-def test_the_bundled_operators_have_no_mistakes(statebook):
+def test_the_bundled_operators_have_no_mistakes(statebook, programs):
     result = statebook("check", "--watches-file", REPOSITORY / "watches.yaml")
     assert (result.status, result.err) == (0, "")
 
 
-def test_warnings_pass_and_mistakes_do_not(statebook, site):
+def test_warnings_pass_and_mistakes_do_not(statebook, site, programs):
     edit(site / "playbooks/apply.yml", "statebook.spec.message", "statebook.spec.mesage")
     with (site / "watches.yaml").open("a") as watches:
         watches.write("- {group: old.test, version: v1, kind: Old, playbook: old.yml}\n")

@@ -11,7 +11,7 @@ from tests.authoring.shell import attempt, environment, run
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="GitSync needs git")
-def test_the_default_scenario_passes_and_leaves_nothing_running(tmp_path):
+def test_the_default_scenario_passes_and_leaves_nothing_running(tmp_path, programs):
     env = environment(tmp_path)
     try:
         output = run("molecule", "test", cwd=REPOSITORY, env=env)
@@ -24,7 +24,7 @@ def test_the_default_scenario_passes_and_leaves_nothing_running(tmp_path):
     assert [command for command in commands if str(tmp_path) in command] == []
 
 
-def test_the_kind_scenario_has_valid_syntax(tmp_path):
+def test_the_kind_scenario_has_valid_syntax(tmp_path, programs):
     """Running it takes a container engine."""
     env = environment(tmp_path)
     steps = run("molecule", "matrix", "--scenario-name", "kind", "test", cwd=REPOSITORY, env=env)

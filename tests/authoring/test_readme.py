@@ -30,7 +30,7 @@ def test_the_operator_works_as_printed(project, cluster, namespace, start_operat
     assert cluster.get("ConfigMap", "hi", namespace)["data"] == {"text": "Hello, world"}
 
 
-def test_dev_says_where_a_forgotten_crd_goes(project):
+def test_dev_says_where_a_forgotten_crd_goes(project, programs):
     (project / "crds/greeting.yaml").unlink()
     command = [sys.executable, "-m", "statebook", "dev"]
     done = subprocess.run(command, cwd=project, capture_output=True, text=True, timeout=60)

@@ -10,7 +10,7 @@ STAMPS = """
 - hosts: localhost
   gather_facts: false
   tasks:
-    - act: {folder: "{{ notes }}", input: "json:{{ statebook | to_json }}"}
+    - note_run: {folder: "{{ notes }}", input: "json:{{ statebook | to_json }}"}
     - kubernetes.core.k8s:
         definition:
           apiVersion: v1

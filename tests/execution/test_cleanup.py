@@ -42,7 +42,7 @@ asyncio.run(main())
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def site(tmp_path_factory):
+async def site(tmp_path_factory, programs):
     root = write(tmp_path_factory.mktemp("project"), {"hang.yml": play(DAEMON + HANG)})
     async with open_site("warm", root) as opened:
         yield opened

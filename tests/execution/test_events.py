@@ -14,7 +14,7 @@ both = pytest.mark.parametrize("site", ["warm", "cold"], indirect=True)
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def sites(tmp_path_factory):
+async def sites(tmp_path_factory, programs):
     root = tmp_path_factory.mktemp("project")
     async with open_site("warm", root) as warm, open_site("cold", root) as cold:
         yield {"warm": warm, "cold": cold}

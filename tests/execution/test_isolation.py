@@ -75,7 +75,7 @@ NOTHING = {
 
 
 @pytest.mark.parametrize("kind", ["warm", "cold"])
-async def test_nothing_passes_between_runs_or_stays_on_disk(kind, tmp_path, monkeypatch):
+async def test_nothing_passes_between_runs_or_stays_on_disk(kind, tmp_path, monkeypatch, programs):
     root, home = write(tmp_path / "project", FILES), tmp_path / "home"
     home.mkdir()
     files = set(tmp_path.rglob("*"))

@@ -39,7 +39,7 @@ TWO_HOSTS = play('- {add_host: {name: "{{ item }}", groups: pair}, loop: [a, b]}
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def sites(tmp_path_factory):
+async def sites(tmp_path_factory, programs):
     root = write(tmp_path_factory.mktemp("project"), FILES)
     async with open_site("warm", root) as warm, open_site("cold", root) as cold:
         yield {"warm": warm, "cold": cold}
@@ -264,7 +264,7 @@ async def test_arguments_and_ansible_variables_are_honoured(site):
     assert facts == {"statebook_seen": [True, "7x"]}
 
 
-async def test_a_run_starts_under_a_tmpdir_too_long_for_a_socket(tmp_path, monkeypatch):
+async def test_a_run_starts_under_a_tmpdir_too_long_for_a_socket(tmp_path, monkeypatch, programs):
     deep = tmp_path / ("long" * 20)
     deep.mkdir()
     monkeypatch.setenv("TMPDIR", str(deep))

@@ -43,7 +43,7 @@ def versioned(word):
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def site(tmp_path_factory):
+async def site(tmp_path_factory, programs):
     files = {"playbooks/library/probe.py": PROBE, **versioned("old")}
     async with open_site("warm", write(tmp_path_factory.mktemp("project"), files)) as opened:
         yield opened
@@ -113,7 +113,7 @@ async def test_a_dead_warm_process_is_replaced_and_its_runs_go_on(site, tmp_path
 
 
 async def test_an_ansible_that_fails_the_check_gets_one_warning_and_cold_runs(
-    tmp_path, monkeypatch, caplog
+    tmp_path, monkeypatch, caplog, programs
 ):
     other_version = """
         import sys

@@ -31,10 +31,15 @@ class World:
         self.obj = {"kind": "Thing", "metadata": metadata, "spec": {"size": 1}}
         self.context, self.now, self.before = Context(), 1000.0, None
         self.on_write, self.preconditions = lambda: None, True
+        self._read = None
 
     @property
     def seen(self):
-        return observe(self.rules, json.loads(json.dumps(self.obj)), self.context)
+        """Read again only after a change: the property tests ask many times in each step."""
+        if self._read != (self.rules, self.obj, self.context):
+            self._read = (self.rules, json.loads(json.dumps(self.obj)), self.context)
+            self._seen = observe(*self._read)
+        return self._seen
 
     @property
     def record(self):

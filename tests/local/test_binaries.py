@@ -36,7 +36,9 @@ def test_a_missing_extra_is_named(monkeypatch):
         binaries.kubernetes_programs()
 
 
-def test_a_failed_download_is_explained_and_leaves_nothing_half_installed(monkeypatch, cache):
+def test_a_failed_download_is_explained_and_leaves_nothing_half_installed(
+    monkeypatch, cache, programs
+):
     with socket.socket() as dead_proxy:
         dead_proxy.bind(("127.0.0.1", 0))
         for name in ("https_proxy", "HTTPS_PROXY"):

@@ -43,7 +43,7 @@ def test_a_killed_owner_leaves_no_process_and_no_file(cluster, tmp_path):
     cluster.wait_until(lambda: all(map(is_gone, started)) and not folder.exists())
 
 
-def test_a_program_that_exits_early_is_reported_with_its_output():
+def test_a_program_that_exits_early_is_reported_with_its_output(programs):
     sandbox = Sandbox("test")
     program = sandbox.start("server", ["sh", "-c", "echo no such flag; exit 3"])
     with pytest.raises(StatebookError, match=r"server exited with status 3.*\nno such flag"):
@@ -53,7 +53,7 @@ def test_a_program_that_exits_early_is_reported_with_its_output():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can reserve a port")
-def test_a_reserved_port_is_kept_for_the_server_that_names_it():
+def test_a_reserved_port_is_kept_for_the_server_that_names_it(programs):
     sandbox = Sandbox("test")
     address = ("127.0.0.1", sandbox.reserve_port())
     with socket.socket() as stranger, pytest.raises(OSError, match="in use"):

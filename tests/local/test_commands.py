@@ -34,7 +34,7 @@ PROJECT = {
 
 
 @pytest.fixture
-def statebook(tmp_path):
+def statebook(tmp_path, programs):
     def run(*args):
         env = {**os.environ, "XDG_STATE_HOME": str(tmp_path / "state")}
         return subprocess.run([*STATEBOOK, *args], env=env, capture_output=True, text=True)
@@ -82,7 +82,7 @@ def test_dev_reports_a_mistake_before_it_starts_a_cluster(statebook, tmp_path):
     assert "watches.yaml" in result.stderr
 
 
-def test_dev_follows_edits_survives_mistakes_and_cleans_up(tmp_path, request):
+def test_dev_follows_edits_survives_mistakes_and_cleans_up(tmp_path, request, servers):
     for name, text in PROJECT.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
@@ -127,7 +127,7 @@ def test_off_a_terminal_each_change_is_one_line(capsys, monkeypatch):
     assert capsys.readouterr().out == "hint\nNote a/b  Created  Ready\nNote a/b  gone\n"
 
 
-def test_on_a_terminal_there_is_a_table_with_failures_first():
+def test_on_a_terminal_there_is_a_table_with_failures_first(programs):
     code = """if True:
         from statebook.cli.dev_view import Row, View
         rows = {f"Note a/n{n}": Row("Created", "Ready", "") for n in range(30)}

@@ -94,7 +94,7 @@ def test_a_service_account_has_only_the_rights_it_was_given(cluster, namespace):
     assert status_of("secrets") == 403
 
 
-def test_objects_and_the_kubelet_outlast_an_outage_of_the_api_server():
+def test_objects_and_the_kubelet_outlast_an_outage_of_the_api_server(servers):
     with ControlPlane() as own:  # the shared one's controllers would take a while to reconnect
         cluster = Cluster(own)
         kept = cluster.apply(named("ConfigMap", "kept"))

@@ -119,7 +119,7 @@ def test_refusals_say_why(cluster, probe):
         cluster.apply({"kind": "ConfigMap"})
 
 
-def test_the_plugin_imports_nothing_heavy():
+def test_the_plugin_imports_nothing_heavy(programs):
     code = "import sys, statebook.testing.plugin; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"yaml", "urllib3", "cryptography", "kubernetes", "ansible"} & set(loaded)

@@ -40,7 +40,7 @@ def test_a_kind_is_found_by_name_group_or_version(cluster):
             cluster.resource(kind, version)
 
 
-def test_modules_import_neither_statebook_nor_the_kubernetes_package():
+def test_modules_import_neither_statebook_nor_the_kubernetes_package(programs):
     collections = plugin("modules").__path__[0].partition("ansible_collections")[0]
     script = (
         f"import sys; sys.path.append({collections!r})\n"

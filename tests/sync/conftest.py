@@ -47,19 +47,19 @@ def wait_text(cluster, namespace):
 
 
 @pytest.fixture
-def infrahub():
+def infrahub(servers):
     with Infrahub() as server:
         yield server
 
 
 @pytest.fixture
-def git():
+def git(servers):
     with GitServer() as server:
         yield server
 
 
 @pytest.fixture
-def tls(tmp_path):
+def tls(tmp_path, servers):
     """A server's context, and the certificate that a client has to trust."""
     files, context = Credentials.create(tmp_path), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(files.certificate, files.key)

@@ -102,7 +102,7 @@ def test_a_short_overload_is_waited_out_and_a_long_one_is_passed_on(infrahub):
     assert fetch(infrahub).retry_after == 120
 
 
-def test_a_silent_or_absent_server_is_named():
+def test_a_silent_or_absent_server_is_named(servers):
     with Infrahub() as infrahub:
         infrahub.interfere = lambda _: infrahub.closing.wait() and None
         with pytest.raises(Failure, match=r"did not answer within 0\.2s"):

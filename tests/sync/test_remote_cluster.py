@@ -16,7 +16,7 @@ from tests.sync.project import config_map, manifest, resource, wait_message
 
 
 @pytest.fixture(scope="module")
-def remote():
+def remote(servers):
     with ControlPlane() as control_plane:
         yield Cluster(control_plane)
 

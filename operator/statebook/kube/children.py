@@ -5,10 +5,14 @@ from typing import Any
 
 from statebook.kube.resources import Ref, Resource
 from statebook.lifecycle.record import Child
+from statebook.lifecycle.terminating import Terminating
 from statebook.lifecycle.tracker import digest
 
 MOST_CHILDREN = 2000
 """More would bring the owner near the size that the API server can store."""
+
+_MOST_TERMINATING = 50
+"""The run that follows their end finds the rest."""
 
 _NOT_CONTENT = ("apiVersion", "kind", "metadata", "status")
 
@@ -19,8 +23,21 @@ def content_digest(obj: Mapping[str, Any]) -> str:
     return digest([obj["metadata"].get("labels") or {}, content], key=obj["metadata"]["uid"])
 
 
-def ref_of(child: Child) -> Ref:
+def ref_of(child: Child | Terminating) -> Ref:
     return Ref(Resource(child.api_version, child.resource), child.namespace, child.name)
+
+
+def terminating_of(ref: Ref, obj: Mapping[str, Any], needed: bool) -> Terminating:
+    kind = obj.get("kind", "PartialObjectMetadata")
+    return Terminating(
+        api_version=ref.resource.api_version,
+        kind=ref.resource.plural if kind == "PartialObjectMetadata" else kind,
+        resource=ref.resource.plural,
+        namespace=ref.namespace,
+        name=ref.name,
+        uid=obj["metadata"]["uid"],
+        needed=needed,
+    )
 
 
 def _key(ref: Ref) -> tuple[str, str, str, str]:
@@ -31,11 +48,18 @@ def _key(ref: Ref) -> tuple[str, str, str, str]:
 class ChildSet:
     def __init__(self, children: Iterable[Child] = ()) -> None:
         self._children = {_key(ref_of(child)): child for child in children}
+        self._terminating: dict[tuple[str, str, str, str], Terminating] = {}
         self.overflowed = False
 
     @property
     def children(self) -> tuple[Child, ...]:
         return tuple(child for _, child in sorted(self._children.items()))
+
+    @property
+    def terminating(self) -> tuple[Terminating, ...]:
+        """What the run met on its way out, the needed ones first."""
+        found = sorted(self._terminating.values(), key=lambda each: not each.needed)
+        return tuple(found[:_MOST_TERMINATING])
 
     def __contains__(self, ref: Ref) -> bool:
         return _key(ref) in self._children
@@ -55,3 +79,12 @@ class ChildSet:
 
     def remove(self, ref: Ref) -> None:
         self._children.pop(_key(ref), None)
+
+    def await_end(self, ref: Ref, obj: Mapping[str, Any], needed: bool) -> None:
+        if needed or _key(ref) not in self._terminating:
+            self._terminating[_key(ref)] = terminating_of(ref, obj, needed)
+
+    def stop_awaiting(self, ref: Ref, even_if_needed: bool = True) -> None:
+        known = self._terminating.get(_key(ref))
+        if known and (even_if_needed or not known.needed):
+            del self._terminating[_key(ref)]

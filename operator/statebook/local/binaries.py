@@ -1,4 +1,4 @@
-"""Where the servers' programs come from: KUBEBUILDER_ASSETS, else conda-forge, once per user."""
+"""Where programs come from: KUBEBUILDER_ASSETS, else conda-forge, once per user."""
 
 import hashlib
 import importlib.util
@@ -38,6 +38,11 @@ KUBERNETES = Bundle(
     f", or set KUBEBUILDER_ASSETS to a folder with {', '.join(KUBERNETES_PROGRAMS)}",
 )
 POSTGRES = Bundle("PostgreSQL", ("postgresql==18.6",))
+HELM = {
+    3: Bundle("Helm-3", ("kubernetes-helm==3.19.0",)),
+    4: Bundle("Helm-4", ("kubernetes-helm==4.2.0",)),
+}
+"""By major version. Helm 3 patches and replaces, where Helm 4 applies on the server."""
 
 
 def cache_folder() -> Path:

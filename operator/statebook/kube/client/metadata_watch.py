@@ -13,11 +13,12 @@ WATCH_SECONDS = 30
 WATCH_PATIENCE = WATCH_SECONDS + 10
 
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
+METADATA_LIST = _METADATA.format("List")
 
 
 async def present_version(api: Api, path: str) -> str:
     """A watch from here sees all that a read made afterwards does not."""
-    headers = {"Accept": _METADATA.format("List")}
+    headers = {"Accept": METADATA_LIST}
     listing = await api.request("GET", path, params={"limit": "1"}, headers=headers)
     return str(listing["metadata"]["resourceVersion"])
 

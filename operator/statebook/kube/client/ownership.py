@@ -1,13 +1,14 @@
 """How a child names its owner: by an owner reference, or by annotations where none is allowed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.resources import Object, Ref
 
 RETAIN = "statebook.dev/retain"
+HELM_POLICY = "helm.sh/resource-policy"
 OWNER = "statebook.dev/owner"
 OWNER_UID = "statebook.dev/owner-uid"
 
@@ -15,7 +16,9 @@ _TRIES = 8
 
 
 def retained(obj: Mapping[str, Any]) -> bool:
-    return str(_annotations(obj).get(RETAIN)).lower() == "true"
+    """Whether it is to outlive its owner. Helm, too, ignores case and spaces."""
+    retain, policy = (str(_annotations(obj).get(key, "")).lower() for key in (RETAIN, HELM_POLICY))
+    return retain == "true" or (policy.strip() == "keep" and retain != "false")
 
 
 def _annotations(obj: Mapping[str, Any]) -> Mapping[str, str]:
@@ -42,6 +45,27 @@ class Owner:
 
     def owns(self, obj: Mapping[str, Any]) -> bool:
         return self._annotates(obj) or any(r.get("uid") == self.uid for r in _references(obj))
+
+    def predecessor_in(self, obj: Mapping[str, Any]) -> "Owner | None":
+        """A deleted object of this owner's kind and name to which `obj` still refers."""
+        if self.ref.namespace not in (None, obj["metadata"].get("namespace")):
+            return None
+        us = (self.ref.resource.group, self.kind, self.ref.name)
+        for each in _references(obj):
+            group = each["apiVersion"].rpartition("/")[0]
+            if (group, each["kind"], each["name"]) == us and each["uid"] != self.uid:
+                return replace(self, uid=each["uid"])
+        return None
+
+    def had_namesake(self, obj: Mapping[str, Any]) -> bool:
+        """Whether `obj` names an owner of this name that is not known to be this one."""
+        found = _annotations(obj)
+        named = all(found.get(k) == v for k, v in self.annotations.items() if k != OWNER_UID)
+        return bool(self.predecessor_in(obj)) or (named and found.get(OWNER_UID) != self.uid)
+
+    def sees_going(self, obj: Mapping[str, Any]) -> bool:
+        """Whether `obj` is terminating, or will be once the garbage collector gets to it."""
+        return "deletionTimestamp" in obj["metadata"] or self.predecessor_in(obj) is not None
 
     def added_to(self, obj: Mapping[str, Any], namespace: str | None) -> Object:
         """The metadata to lay over that of `obj`, which lives in `namespace`."""

@@ -1,15 +1,14 @@
 """A playbook's request to the API server, and what it is aimed at."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import unquote
 
 from multidict import CIMultiDict
 
 from statebook.kube.client.api import APPLY
+from statebook.kube.proxy.bodies import is_object, read_json
 from statebook.kube.resources import Object, Ref, Resource
 
 _PATH = re.compile(
@@ -20,6 +19,7 @@ _PATH = re.compile(
 # Questions and reports, not things that last. A review is even refused if it has metadata.
 _PASSING_GROUPS = ("authentication.k8s.io", "authorization.k8s.io", "events.k8s.io")
 _PASSING = (Resource("v1", "events"), Resource("v1", "bindings"))
+_VIEWS = ("Status", "Table", "PartialObjectMetadata")
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,11 @@ class Call:
         return {"", ".", ".."}.isdisjoint(unquote(self.path).removesuffix("/").split("/")[1:])
 
     @property
+    def is_stream(self) -> bool:
+        watches = self.query.get("watch", "false").lower() not in ("false", "0")
+        return bool(self.upgrade) or (self.method == "GET" and watches)
+
+    @property
     def is_dry_run(self) -> bool:
         if self.method == "DELETE" and self.body:
             return bool(self.delete_options.get("dryRun"))
@@ -73,7 +78,7 @@ class Call:
 
     @property
     def delete_options(self) -> Object:
-        options = _json(self.body)
+        options = read_json(self.body)
         return options if isinstance(options, dict) else {}
 
     @property
@@ -88,23 +93,10 @@ class Answer:
     headers: CIMultiDict[str]
     body: bytes
 
-
-def read_object(body: bytes) -> Object | None:
-    """None for YAML, protobuf, and JSON too ill-formed to touch: the server will say why."""
-    obj = _json(body)
-    if not isinstance(obj, dict) or not isinstance(metadata := obj.get("metadata"), dict):
-        return None
-    references = metadata.get("ownerReferences") or []
-    sound = (
-        isinstance(metadata.get("annotations") or {}, dict)
-        and isinstance(references, list)
-        and all(isinstance(reference, dict) for reference in references)
-    )
-    return obj if sound else None
-
-
-def _json(body: bytes) -> Any:
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError):
+    @property
+    def stored(self) -> Object | None:
+        """The whole object, if that is what a successful answer holds, in JSON."""
+        obj = read_json(self.body) if self.status < 300 else None
+        if is_object(obj) and obj["metadata"].get("uid") and obj.get("kind") not in _VIEWS:
+            return obj
         return None

@@ -3,6 +3,8 @@
 Guarantees
 - The owner is added in the very request that creates an object, so a crash leaves none without.
 - It is never added to an object that existed, is retained, or had it removed.
+- An apply or a replacement that was written without regard to the owner keeps it. That goes for a
+  deleted predecessor too, whose children are thus collected whichever of us is quicker.
 - The requests that we add to a playbook's are made as the same user.
 - A dry run shows the owner as the real write would, and records no child.
 
@@ -11,18 +13,23 @@ Assumptions
   that no object can have thus turns an apply into "create, or else conflict".
 
 Caveats
-- A body in YAML or protobuf is passed on as it is, and the owner follows in a second request.
+- A body in YAML or CBOR is passed on as it is, and the owner follows in a second request.
 """
 
+import logging
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 
 from statebook.kube.children import ChildSet
-from statebook.kube.client.api import JSON, Api, ApiError, encode
-from statebook.kube.client.ownership import Owner, retained, set_owned
-from statebook.kube.proxy.calls import Answer, Call, Target, read_object
-from statebook.kube.resources import Object
+from statebook.kube.client.api import JSON, Api, ApiError
+from statebook.kube.client.ownership import RETAIN, Owner, retained, set_owned
+from statebook.kube.proxy.bodies import read_json, read_sent, with_metadata
+from statebook.kube.proxy.calls import Answer, Call, Target
+from statebook.kube.proxy.reliance import Reliance
+from statebook.kube.resources import Object, Ref
+
+log = logging.getLogger(__name__)
 
 CREATING = ("POST", "PATCH", "PUT")
 """The methods with which a request can create an object."""
@@ -30,8 +37,8 @@ CREATING = ("POST", "PATCH", "PUT")
 Send = Callable[[Call], Awaitable[Answer]]
 
 _NO_OBJECTS_VERSION = "1"
+_JUST_GONE = {"metadata": {"uid": "", "deletionTimestamp": ""}}
 _TRIES = 5
-_VIEWS = ("Status", "Table", "PartialObjectMetadata")
 
 
 class OwnerInjection:
@@ -46,111 +53,189 @@ class OwnerInjection:
         """`inject_on` names the methods whose new objects get the owner."""
         self._api, self._send, self._owner, self._children = api, send, owner, children
         self._inject_on = inject_on
+        self._reliance = Reliance(owner, children)
 
     def concerns(self, call: Call, target: Target) -> bool:
-        if not target.is_lasting or call.upgrade or "watch" in call.query:
+        if not target.is_lasting or call.is_stream:
             return False
         if target.subresource:
             return target.subresource == "scale" and call.method != "GET"
-        return call.method == "POST" if target.name is None else not self._is_owner(target)
+        return call.method != "GET" if target.name is None else not self._is_owner(target)
+
+    async def before_passing(self, call: Call, target: Target) -> None:
+        """For a call that is no concern, and whose answer is therefore streamed unread."""
+        if target.is_lasting and target.name is None and not call.is_stream:
+            await self._reliance.before_list(self._api_for(call), call, target)
 
     async def handle(self, call: Call, target: Target) -> Answer:
-        if "protobuf" in call.headers.get("Accept", ""):
-            call = replace(call, headers=call.headers.copy())
+        if any(binary in call.headers.get("Accept", "") for binary in ("protobuf", "cbor")):
+            call = replace(call, headers=call.headers.copy())  # every such client reads JSON too
             call.headers["Accept"] = JSON
-        if call.is_dry_run:
-            whole = not target.subresource
-            return (await self._write(call, target))[0] if whole else await self._send(call)
         if target.subresource:
             return await self._scale(call, target)
         if call.method == "GET":
             return await self._read(call, target)
         if call.method == "DELETE":
-            answer = await self._send(call)
-            if answer.status < 300 or answer.status == 404:
-                self._children.remove(target.ref())
-            return answer
-        answer, keep = await self._write(call, target)
-        if (written := _stored(answer)) is not None:
-            ref = target.ref(written["metadata"]["name"])
-            self._children.add(ref, written)
-            created = answer.status == 201 and call.method in self._inject_on
-            if retained(written) or keep or created:
-                await set_owned(
-                    self._api_for(call), self._owner, ref, written, not retained(written)
-                )
+            return await self._delete(call, target)
+        if call.method not in CREATING:
+            return await self._send(call)
+        sent = read_sent(call.body)
+        if call.method == "POST" and sent:
+            self._reliance.refuse_doomed_release(sent["metadata"].get("name"))
+        answer, owner = await self._write(call, target, sent)
+        if not call.is_dry_run:
+            await self._follow_write(call, target, sent, answer, owner)
         return answer
 
     def _api_for(self, call: Call) -> Api:
         return self._api.with_headers(call.impersonation)
+
+    async def _look(self, call: Call, ref: Ref) -> Object | None:
+        """None also if the run's user may not read it."""
+        try:
+            return await self._api_for(call).get(ref)
+        except ApiError as error:
+            if error.status not in (403, 405):
+                raise
+            return None
 
     def _is_owner(self, target: Target) -> bool:
         ours, ref = self._owner.ref, target.ref()
         return (str(ref.resource), *ref[1:]) == (str(ours.resource), *ours[1:])
 
     async def _read(self, call: Call, target: Target) -> Answer:
-        """Finds the children of a run that crashed before they were recorded."""
+        ref, accept = target.ref(), call.headers.get("Accept", "")
+        unreadable = "as=" in accept or "yaml" in accept  # such as the table of `kubectl get`
+        before = await self._look(call, ref) if unreadable else None
         answer = await self._send(call)
-        if target.ref() not in self._children:
-            found = _stored(answer)
-            if found and self._owner.owns(found) and "deletionTimestamp" not in found["metadata"]:
-                self._children.add(target.ref(), found)
+        found = answer.stored or before
+        if found and "uid" in found["metadata"]:
+            self._reliance.read(ref, found)
+            self._recover(ref, found)
+        if answer.status == 404:
+            self._reliance.read(ref, None)
+        return answer
+
+    def _recover(self, ref: Ref, found: Object) -> None:
+        """Finds the children of a run that crashed before they were recorded."""
+        alive = "deletionTimestamp" not in found["metadata"]
+        if alive and ref not in self._children and self._owner.owns(found):
+            self._children.add(ref, found)
+
+    async def _delete(self, call: Call, target: Target) -> Answer:
+        answer = await self._send(call)
+        if call.is_dry_run or not (answer.status < 300 or answer.status == 404):
+            return answer
+        if target.name:
+            refs = [target.ref()]
+        else:  # a whole collection, and the answer lists it
+            listing = read_json(answer.body)
+            items = listing.get("items") if isinstance(listing, dict) else None
+            refs = [Ref.of(target.resource, item) for item in items or ()]
+        for ref in refs:
+            self._children.remove(ref)
+            self._reliance.deleted(ref)
         return answer
 
     async def _scale(self, call: Call, target: Target) -> Answer:
         """Scaling makes nothing a child, but scaling a child is no drift."""
-        answer = await self._send(call)
-        if target.ref() in self._children:
-            with suppress(ApiError):  # the scaling is done; at worst a drift run follows
-                if live := await self._api_for(call).get(target.ref()):
-                    self._children.add(target.ref(), live)
+        answer, ref = await self._send(call), target.ref()
+        if ref in self._children and not call.is_dry_run and (live := await self._look(call, ref)):
+            self._children.add(ref, live)
         return answer
 
-    async def _write(self, call: Call, target: Target) -> tuple[Answer, bool]:
-        """Also says whether the object had our owner and is meant to keep it."""
-        sent = read_object(call.body)
+    async def _write(
+        self, call: Call, target: Target, sent: Object | None
+    ) -> tuple[Answer, Owner | None]:
+        """Also gives the owner that the object had and is meant to keep."""
+        injects = call.method in self._inject_on
         if call.method == "POST":
-            injects = call.method in self._inject_on
-            return await self._send(
-                self._with_owner(call, target, sent) if injects else call
-            ), False
+            owner = self._owner if injects else None
+            return await self._send(_with_owner(call, target, sent, owner)), None
         if not (call.is_apply or call.method == "PUT") or _drops_owner_on_purpose(call, sent):
-            return await self._send(call), False
+            return await self._send(call), None
         own_version = sent is not None and bool(sent["metadata"].get("resourceVersion"))
         for _ in range(_TRIES):
             try:
                 live = await self._api_for(call).get(target.ref())
             except ApiError as error:
-                if error.status != 403:
+                if error.status not in (403, 405):
                     raise
-                return await self._send(call), False
-            if live is not None and (retained(live) or not self._owner.owns(live)):
-                return await self._send(call), False
-            if live is None and call.method not in self._inject_on:
-                return await self._send(call), False
+                return await self._send(call), None
+            owner = self._owner_to_keep(live) if live else self._owner if injects else None
+            if owner is None:
+                return await self._send(call), None
             version = live["metadata"]["resourceVersion"] if live else _NO_OBJECTS_VERSION
             pinned = None if own_version or not call.is_apply else version
-            answer = await self._send(self._with_owner(call, target, sent, pinned))
+            answer = await self._send(_with_owner(call, target, sent, owner, pinned))
             if not (pinned and answer.status == 409 and b"has been modified" in answer.body):
                 break
-        return answer, live is not None
+        return answer, owner if live else None
 
-    def _with_owner(
-        self, call: Call, target: Target, sent: Object | None, version: str | None = None
-    ) -> Call:
-        if sent is None or retained(sent):
-            return call
-        metadata = {**sent["metadata"], **self._owner.added_to(sent, target.namespace)}
-        if version:
-            metadata["resourceVersion"] = version
-        return replace(call, body=encode({**sent, "metadata": metadata}))
+    def _owner_to_keep(self, live: Object) -> Owner | None:
+        if retained(live):
+            return None
+        return self._owner if self._owner.owns(live) else self._owner.predecessor_in(live)
+
+    async def _follow_write(
+        self, call: Call, target: Target, sent: Object | None, answer: Answer, owner: Owner | None
+    ) -> None:
+        written = answer.stored
+        if written is None and (name := target.name or _name_in(sent, answer)):
+            ref = target.ref(name)
+            if answer.status < 300:  # in a format that we do not read
+                written = await self._look(call, ref)
+            elif answer.status == 409 and call.method == "POST":
+                await self._follow_conflict(call, ref)
+        if written is None or not written["metadata"].get("uid"):
+            return
+        ref = target.ref(written["metadata"]["name"])
+        self._children.add(ref, written)
+        self._reliance.wrote(ref, written)
+        if answer.status == 201:
+            owner = self._owner if call.method in self._inject_on else None
+        if retained(written):
+            await self._let_go(call, ref, written)
+        elif owner:
+            await set_owned(self._api_for(call), owner, ref, written, True)
+
+    async def _follow_conflict(self, call: Call, ref: Ref) -> None:
+        """Many clients take AlreadyExists for success."""
+        with suppress(ApiError):
+            found = await self._api_for(call).get(ref)
+            self._reliance.wrote(ref, found or _JUST_GONE)
+            if found:
+                self._recover(ref, found)
+
+    async def _let_go(self, call: Call, ref: Ref, written: Object) -> None:
+        try:
+            await set_owned(self._api_for(call), self._owner, ref, written, False)
+        except ApiError as error:
+            # A chart's own annotation must not break upgrades under roles that predate it.
+            if error.status != 403 or RETAIN in written["metadata"]["annotations"]:
+                raise
+            log.warning("%s %s will be deleted with its owner: %s", written["kind"], ref, error)
+
+
+def _with_owner(
+    call: Call, target: Target, sent: Object | None, owner: Owner | None, version: str | None = None
+) -> Call:
+    if sent is None or owner is None or retained(sent):
+        return call
+    change = owner.added_to(sent, target.namespace)
+    if version:
+        change["resourceVersion"] = version
+    return replace(call, body=with_metadata(call.body, sent, change))
 
 
 def _drops_owner_on_purpose(call: Call, sent: Object | None) -> bool:
     """A replacement that has a uid was read first, so whatever it lacks was taken off."""
-    return call.method == "PUT" and (sent is None or "uid" in sent["metadata"])
+    return call.method == "PUT" and sent is not None and bool(sent["metadata"].get("uid"))
 
 
-def _stored(answer: Answer) -> Object | None:
-    obj = read_object(answer.body) if answer.status < 300 else None
-    return obj if obj and obj["metadata"].get("uid") and obj.get("kind") not in _VIEWS else None
+def _name_in(sent: Object | None, answer: Answer) -> str | None:
+    """Of the object that a POST was about. A refusal names it even if we could not read it."""
+    name = sent and sent["metadata"].get("name")
+    if not name and answer.status == 409 and isinstance(status := read_json(answer.body), dict):
+        name = (status.get("details") or {}).get("name")
+    return name if isinstance(name, str) else None

@@ -26,6 +26,10 @@ _NOT_PASSED_ON = frozenset(
         "upgrade",
     }
 )
+LONGEST_LINE = 1024 * 1024
+"""Of a URL or a header, as in the API server. The command of an exec is in its URL."""
+MOST_HEADERS = 4096
+"""Each group of an impersonation takes one, and so does each warning in an answer."""
 _UNTIL_THE_RUN_ENDS = aiohttp.ClientTimeout(total=None, sock_connect=10)
 
 _Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
@@ -82,6 +86,8 @@ class Relay:
                 skip_auto_headers=("Content-Type",),
                 allow_redirects=False,
                 timeout=_UNTIL_THE_RUN_ENDS,
+                max_field_size=LONGEST_LINE,
+                max_headers=MOST_HEADERS,
             ) as response:
                 yield response
         except NETWORK_ERRORS as error:

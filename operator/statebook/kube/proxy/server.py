@@ -19,13 +19,19 @@ from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.ownership import Owner
 from statebook.kube.proxy.calls import Call
 from statebook.kube.proxy.owner_injection import CREATING, OwnerInjection
-from statebook.kube.proxy.relay import Relay, passed_on
+from statebook.kube.proxy.relay import LONGEST_LINE, MOST_HEADERS, Relay, passed_on
 from statebook.kube.proxy.restrictions import Restrictions
 from statebook.kube.resources import Object
 
 T = TypeVar("T")
 
 _LARGEST_BODY = 64 * 1024 * 1024
+_LIMITS = {
+    "max_line_size": LONGEST_LINE,
+    "max_field_size": LONGEST_LINE,
+    "max_headers": MOST_HEADERS,
+}
+_REASONS = {400: "BadRequest", 401: "Unauthorized", 403: "Forbidden", 413: "RequestEntityTooLarge"}
 _WRITES_PATIENCE = 3.0
 
 
@@ -94,10 +100,13 @@ class Proxy:
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         token = _token(request.headers.get("Authorization", ""))
-        body = await request.read() if token in self._runs else b""
+        try:
+            body = await request.read() if token in self._runs else b""
+        except web.HTTPRequestEntityTooLarge:
+            return _refusal(413, f"the proxy takes no body of over {_LARGEST_BODY >> 20} MiB")
         run = self._runs.get(token)  # it may have ended while the body came in
         if run is None:
-            return _refusal(401, "Unauthorized", "this is not the token of a run in progress")
+            return _refusal(401, "this is not the token of a run in progress")
         url = request.rel_url
         headers, upgrade = passed_on(request.headers), request.headers.get("Upgrade", "").lower()
         call = Call(request.method, url.raw_path, url.query, headers, body, upgrade)
@@ -105,14 +114,19 @@ class Proxy:
             call = run.restrictions.imposed_on(call)
             target = call.target
             if not (target and run.injection.concerns(call, target)):
-                return await _start(run.streams, self._relay.stream(call, request))
+                return await _start(run.streams, self._pass(run, call, request))
             # Shielded: what a killed run has just created must still be recorded.
             answer = await asyncio.shield(_start(run.writes, run.injection.handle(call, target)))
         except ApiError as error:
-            return _refusal(
-                error.status or 502, "Forbidden" if error.status == 403 else "", str(error)
-            )
+            return _refusal(error.status or 502, str(error))
+        except RecursionError:  # someone else made the live object so
+            return _refusal(400, "the object is nested too deeply for the proxy to read")
         return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
+
+    async def _pass(self, run: _Admitted, call: Call, request: web.Request) -> web.StreamResponse:
+        if target := call.target:
+            await run.injection.before_passing(call, target)
+        return await self._relay.stream(call, request)
 
 
 def _start(tasks: set[asyncio.Task[Any]], work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -130,7 +144,8 @@ def _token(authorization: str) -> str:
     return value
 
 
-def _refusal(code: int, reason: str, message: str) -> web.Response:
+def _refusal(code: int, message: str) -> web.Response:
+    reason = _REASONS.get(code, "")
     status = {"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code}
     return web.json_response({**status, "reason": reason, "message": message}, status=code)
 
@@ -138,7 +153,7 @@ def _refusal(code: int, reason: str, message: str) -> web.Response:
 @asynccontextmanager
 async def serve_proxy(api: Api) -> AsyncIterator[Proxy]:
     proxy = Proxy(api)
-    app = web.Application(client_max_size=_LARGEST_BODY)
+    app = web.Application(client_max_size=_LARGEST_BODY, handler_args=_LIMITS)
     app.router.add_route("*", "/{path:.*}", proxy.handle)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
     await runner.setup()

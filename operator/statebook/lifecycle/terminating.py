@@ -1,0 +1,25 @@
+"""Objects that a run met while they were being deleted, and that its owner therefore waits for."""
+
+from dataclasses import dataclass
+
+from pydantic import ConfigDict
+from pydantic.alias_generators import to_camel
+
+
+@dataclass(frozen=True)
+class Terminating:
+    """One that has a deletionTimestamp, or an owner reference to a deleted predecessor."""
+
+    __pydantic_config__ = ConfigDict(alias_generator=to_camel)
+
+    api_version: str
+    kind: str
+    resource: str
+    name: str
+    uid: str
+    namespace: str | None = None
+    needed: bool = True
+    """The run took it for its child. Otherwise it only read it, which is no bar to being Ready."""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace + '/' if self.namespace else ''}{self.name}"

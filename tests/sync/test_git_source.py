@@ -21,7 +21,9 @@ def fetch(git, credentials=None, timeout=30, **source):
 
 def values(listing):
     [artifact] = listing.artifacts
-    documents = plugin("module_utils.manifest_documents").read_documents(artifact.content)
+    documents = plugin("module_utils.manifest_documents").read_documents(
+        artifact.content, keys_as_written=True
+    )
     return [document.value["n"] for document in documents]
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import jsonschema
 
 from statebook.config.ansible.layout import entries, is_folder
-from statebook.config.files.documents import read_located
+from statebook.config.files.manifests import objects_in, read_manifests
 from statebook.config.files.mistakes import Mistakes, Place, hint, quoted, shown
-from statebook.config.manifests import is_manifest, objects_in
+from statebook.config.manifests import is_manifest
 from statebook.config.status_schema import OPEN, completed_status, status_problems
 from statebook.config.watch import Project, Watch
 from statebook.errors import ConfigError
@@ -69,7 +69,7 @@ def completed_crds(project: Project) -> list[dict[str, Any]]:
     for path in crd_files(project):
         mistakes = Mistakes(path)
         try:
-            for crd, place in objects_in(read_located(mistakes)):
+            for crd, place in objects_in(read_manifests(mistakes, keys_as_written=True)):
                 if not _is_crd(crd, place, crd_folder(project)):
                     continue
                 name, spec = crd["metadata"]["name"], crd["spec"]

@@ -8,8 +8,9 @@ from typing import Any
 from statebook.config.ansible.layout import Layout, is_file, is_folder, joined
 from statebook.config.ansible.revision import revision
 from statebook.config.ansible.sources import find_sources
-from statebook.config.files.documents import parse_located, read_source
+from statebook.config.files.documents import read_source
 from statebook.config.files.mistakes import Mistakes, Place, shown
+from statebook.config.files.trees import parse_located
 from statebook.config.watch import Dependency, Project, SdkWatch, Watch
 from statebook.config.watches import states
 from statebook.config.watches.conversions import build_conversions

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
-import yaml
-
-from statebook.config.files.documents import read_documents
+from statebook.config.files.manifests import objects_in, parse_manifests, read_manifests
+from statebook.config.files.mistakes import Mistakes, Place
+from statebook.config.files.trees import Document
 from statebook.errors import StatebookError
 from statebook.local.api import APPLY, ApiError, Object, Resource
 from statebook.local.control_plane import ControlPlane
@@ -141,31 +141,24 @@ class Client:
         return stored
 
 
-class _Loader(yaml.SafeLoader):
-    """Leaves timestamps as text, as kubectl does."""
-
-
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-
-
 def _objects(manifests: Manifests) -> list[Object]:
     if isinstance(manifests, str) and "\n" not in manifests and not manifests.startswith("{"):
         manifests = Path(manifests)
     if isinstance(manifests, Path):
-        documents = read_documents(manifests)
+        documents = read_manifests(Mistakes(manifests))
     elif isinstance(manifests, str):
-        documents = [each for each in yaml.load_all(manifests, _Loader) if each is not None]
+        documents = parse_manifests(manifests, Mistakes(Path("<text>")))
     else:
-        documents = [manifests]
-    return [obj for document in documents for obj in _flattened(document)]
+        documents = [Document(manifests, Place(Mistakes(Path()), {}))]
+    return [_checked(obj) for obj, _ in objects_in(documents)]
 
 
-def _flattened(document: object) -> list[Object]:
-    match document:
-        case [*items] | {"kind": "List", "items": [*items]}:
-            return [obj for item in items for obj in _flattened(item)]
+def _checked(obj: object) -> Object:
+    match obj:
         case {"apiVersion": str(), "kind": str(), "metadata": dict(metadata)} if isinstance(
             metadata.get("name") or metadata.get("generateName"), str
         ):
-            return [cast(Object, document)]
+            if isinstance(metadata.get("namespace"), str | None):
+                return cast(Object, obj)
+            raise StatebookError("metadata.namespace must be text; put it in quotes")
     raise StatebookError("an object needs an apiVersion, a kind and a metadata.name, all text")

@@ -1,17 +1,18 @@
 """Checks a project's CRDs: against its watches, and for what the API server would refuse."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from statebook.config.crds import crd_files
-from statebook.config.files.documents import read_located
+from statebook.config.files.manifests import objects_in, read_manifests
 from statebook.config.files.mistakes import Mistakes, Place, hint, nearest, quoted
-from statebook.config.manifests import objects_in
 from statebook.config.status_schema import OPEN, has_field
 from statebook.config.watch import Project, Watch
 from statebook.config.watches.field_types import format_field_path
+from statebook.errors import ConfigError
 from statebook.kube.resources import Object
-from statebook.review.findings import Finding, at
+from statebook.review.findings import Finding, at, at_line
 from statebook.webhooks.kinds import Kind
 
 _TYPES = ("object", "array", "string", "integer", "number", "boolean")
@@ -69,8 +70,26 @@ def crd_findings(project: Project) -> Iterator[Finding]:
     """For CRDs that `completed_crds` has read without complaint."""
     watched = {(watch.group, watch.kind) for watch in project.watches}
     for path in crd_files(project):
-        for crd, place in objects_in(read_located(Mistakes(path))):
+        for crd, place in objects_in(read_manifests(Mistakes(path), keys_as_written=True)):
             yield from _invalid_parts(crd, place, completed=_identity(crd) in watched)
+        yield from _keys_that_kubectl_renames(path)
+
+
+def _keys_that_kubectl_renames(path: Path) -> Iterator[Finding]:
+    advice = "put the key in quotes, or install this CRD only through `statebook crds`"
+    try:
+        meant = read_manifests(Mistakes(path))
+    except ConfigError as error:
+        yield Finding(f"{error} (as kubectl reads it); {advice}", warning=True)
+        return
+    for ours, theirs in zip(
+        read_manifests(Mistakes(path), keys_as_written=True), meant, strict=True
+    ):
+        known = theirs.place.lines
+        for steps, line in ours.place.lines.items():
+            if steps not in known and steps[:-1] in known:
+                message = f"kubectl would not read the key {quoted(steps[-1])} as text; {advice}"
+                yield Finding(message, at_line(path, line), warning=True)
 
 
 def _invalid_parts(crd: Object, place: Place, completed: bool) -> Iterator[Finding]:

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from statebook.config.crds import completed_crds, crd_folder
 from statebook.config.files.documents import read_located
+from statebook.config.files.manifests import objects_in
 from statebook.config.files.mistakes import Mistakes, Place
-from statebook.config.manifests import objects_in
 from statebook.config.watch import Project, SdkWatch, Watch
 from statebook.errors import ConfigError, StatebookError
 from statebook.kube.resources import Object

@@ -9,9 +9,9 @@ from typing import Any
 
 import jsonschema
 
-from statebook.config.files.documents import read_located
+from statebook.config.files.manifests import objects_in, read_manifests
 from statebook.config.files.mistakes import Mistakes, Place, hint, nearest, quoted
-from statebook.config.manifests import manifest_files, objects_in
+from statebook.config.manifests import manifest_files
 from statebook.config.status_schema import OPEN
 from statebook.config.watch import Project
 from statebook.errors import ConfigError
@@ -32,7 +32,7 @@ def sample_findings(project: Project, crds: Sequence[Object]) -> Iterator[Findin
     for path in manifest_files(project.root / "samples"):
         mistakes = Mistakes(path)
         try:
-            if not (documents := read_located(mistakes)):
+            if not (documents := read_manifests(mistakes)):
                 yield Finding("it holds no object", at_line(path), warning=True)
             for obj, place in objects_in(documents):
                 if _is_object(obj, place) and _matches_crd(obj, crds, place):

@@ -7,7 +7,8 @@ from typing import Any
 from statebook.config.ansible.layout import Layout
 from statebook.config.ansible.sources import find_sources
 from statebook.config.crds import crd_files
-from statebook.config.files.documents import read_documents, read_located
+from statebook.config.files.documents import read_located
+from statebook.config.files.manifests import read_manifests
 from statebook.config.files.mistakes import Mistakes
 from statebook.config.load import load_project
 from statebook.config.manifests import manifest_files
@@ -39,7 +40,7 @@ def copy_of(name: str) -> dict[str, bytes]:
     paths = {
         path
         for path in (*crd_files(project), *manifest_files(root / "samples"))
-        if group in map(_group_of, read_documents(path))
+        if group in (_group_of(each.value) for each in read_manifests(Mistakes(path)))
     }
     for watch in project.watches:
         if watch.group == group:

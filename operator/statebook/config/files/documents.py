@@ -1,4 +1,7 @@
-"""The one reader of users' YAML and JSON files, however they were saved."""
+"""Reads a project's text files however they were saved, and the YAML of watches and playbooks.
+
+Manifests are read by `manifests.py` instead, since kubectl's YAML is another dialect.
+"""
 
 import codecs
 import json
@@ -6,10 +9,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from statebook.config.files.mistakes import Mistakes, shown
-from statebook.config.files.trees import MAX_BYTES, Document, TreeBuilder
+from statebook.config.files.trees import MAX_BYTES, Document, parse_located
 from statebook.errors import ConfigError
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|\t|(?<![\w.])-?[0-9.]++[eE][-+]?[0-9]+')
@@ -39,18 +40,6 @@ def read_source(path: Path) -> str:
     """The file as YAML, even if it is JSON."""
     text = read_text(path)
     return _json_as_yaml(text) if path.suffix.lower() == ".json" else text
-
-
-def parse_located(text: str, mistakes: Mistakes) -> list[Document]:
-    try:
-        return list(TreeBuilder(text, mistakes).documents())
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        mistakes.add(line, f"not valid YAML: {_explained(error, text, line)}")
-    except yaml.reader.ReaderError as error:
-        line = text.encode()[: error.position].count(b"\n") + 1
-        mistakes.add(line, "not valid YAML: it holds a control character; remove it")
-    raise mistakes.error()
 
 
 def read_text(path: Path) -> str:
@@ -86,19 +75,3 @@ def _json_as_yaml(text: str) -> str:
         return " " if token[0] == "\t" else f"!!float {token[0]}"
 
     return _JSON_TOKEN.sub(respell, text)
-
-
-def _explained(error: yaml.MarkedYAMLError, text: str, line: int) -> str:
-    source = "".join(text.split("\n")[line - 1 : line])
-    indentation = source[: len(source) - len(source.lstrip())]
-    if indentation.strip(" "):
-        return "it is indented with a tab or an unusual space; use plain spaces"
-    if source.lstrip().startswith("```"):
-        return "remove the Markdown fence around it"
-    if any(space in "".join(text.split("\n")[max(line - 2, 0) : line]) for space in "\xa0\u3000"):
-        return "this line or the one above has a non-breaking space; use plain spaces"
-    if re.search(r"^\s*//", text, re.MULTILINE):
-        return "a comment starts with #, not with //"
-    if error.context and error.context_mark:
-        return f"{error.problem}, {error.context} from line {error.context_mark.line + 1}"
-    return f"{error.problem}; check the indentation, and quote text that holds a colon"

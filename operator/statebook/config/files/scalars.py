@@ -1,4 +1,4 @@
-"""What unquoted text in YAML means, where Ansible and kubectl agree, and how to write it back."""
+"""What unquoted text in watches.yaml means, and how to write YAML for kubectl."""
 
 import math
 import re
@@ -13,7 +13,7 @@ PLAIN_TAGS = ("!", "str", "int", "float", "bool", "null", "timestamp", "map", "s
 _RESOLVER = yaml.resolver.Resolver()
 _CONSTRUCTOR = yaml.constructor.SafeConstructor()
 _GO_FLOAT = re.compile(r"[-+]?[0-9]+e[-+][0-9]+")
-_NOT_TEXT_TO_GO = re.compile(r"[yYnN]|[-+.]?[0-9][\w.+-]*")
+_NOT_TEXT_TO_GO = re.compile(r"[yYnN]|[-+]?[._]*[0-9][\w.+-]*")
 
 
 def scalar_value(event: yaml.ScalarEvent) -> Any:

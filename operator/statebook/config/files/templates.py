@@ -16,7 +16,8 @@ import jinja2
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from statebook.config.files.documents import parse_located, read_text
+from statebook.config.files.documents import read_text
+from statebook.config.files.manifests import parse_manifests
 from statebook.config.files.mistakes import Mistakes, shown
 from statebook.errors import ConfigError, StatebookError
 
@@ -42,8 +43,7 @@ class Template:
         values, mistakes = _Values(), Mistakes(self.path)
         try:
             text = self._compiled.render({**variables, _VALUES: values})
-            documents = parse_located(text, mistakes)
-            mistakes.raise_any()
+            documents = parse_manifests(text, mistakes, keys_as_written=True)
             if len(documents) > 1:
                 raise ValueError("it renders more than one YAML document")
             return values.restore(documents[0].value if documents else {})

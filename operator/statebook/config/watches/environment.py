@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from statebook.config.files.documents import parse_located
 from statebook.config.files.mistakes import Mistakes
+from statebook.config.files.trees import parse_located
 from statebook.errors import ConfigError
 
 REFERENCE = re.compile(r"\$(?:\{([A-Za-z_][A-Za-z0-9_]*)\}|([A-Za-z_][A-Za-z0-9_]*))")

@@ -1,72 +1,107 @@
-"""Reads a stream of YAML and JSON documents as the JSON values that kubectl would see.
+"""The one reader of manifests: YAML and JSON documents, as the values that kubectl would send.
 
+It refuses what kubectl would drop in silence: a duplicate key, and a tag such as `!vault`.
 No error quotes a value, because a manifest may hold Secrets.
 """
 
 import json
-import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
 
+from .manifest_scalars import TAGS, key_of, value_of
 from .sync_failure import Refusal
+from .yaml_tree import PARSER, Dialect, Mistake, Steps, TreeBuilder, syntax_hint
 
-_DEEPEST = 100
-_MOST_VALUES = 500_000
-_MOST_TEXT = 16 * 1024 * 1024
+_KUBECTL = Dialect(
+    value_of,
+    key_of,
+    TAGS,
+    merges_overwrite=True,
+    wording={
+        "tag": "tags are not supported; put text that starts with ! in quotes",
+        "duplicate": 'the key "{}" appears twice. Is a --- missing?',
+        "alias": "its aliases need an anchor that ends above them; quote text that starts with *",
+        "depth": "it is nested over {} levels deep",
+        "size": "its aliases or its length take it past the limit of {}",
+    },
+)
+_KEYS_AS_WRITTEN = replace(_KUBECTL, key=lambda event: event.value)
 
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_TAG = "tag:yaml.org,2002:"
-_SEPARATOR = re.compile(r"^(?:---|\.\.\.)(?=\s|\Z)", re.MULTILINE)
+_SEPARATOR = re.compile(r"^(?:---(?=[\s#])|\.\.\.(?=\s))", re.MULTILINE)
 _FILLER = re.compile(r"(?:\s+|#.*|^%.*)*", re.MULTILINE)
 """Space, comments and directives."""
-_HINTS = {
-    "\t": "Indent with spaces, not tabs",
-    "\u00a0": "There is a no-break space on or above that line",
-    "```": "Remove the Markdown fence",
-}
+_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}\n]|[^][{}\s,:]+')
 
 
 @dataclass(frozen=True)
 class Document:
     number: int
-    line: int
     value: Any
+    lines: dict[Steps, int]
 
     def __str__(self) -> str:
-        return f"document {self.number}, line {self.line}"
+        return f"document {self.number}, line {self.lines[()]}"
 
 
-class _Mistake(Exception):
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(problem)
-        self.line = line
-        """Counted from zero, within one part of the stream."""
+class Unreadable(Refusal):
+    def __init__(self, number: int, mistake: Mistake) -> None:
+        super().__init__(f"document {number}, line {mistake.line}: {mistake}")
+        self.mistake = mistake
 
 
-def read_documents(text: str) -> list[Document]:
+def read_documents(text: str, keys_as_written: bool = False) -> list[Document]:
     """Empty documents are left out, and are not counted."""
+    builder = TreeBuilder(_KEYS_AS_WRITTEN if keys_as_written else _KUBECTL, _stop)
     documents: list[Document] = []
-    first_line, converter = 1, _Converter()
+    first_line = 1
     for part in _parts(text):
         try:
-            for line, value in _read_part(part, converter):
-                if value is not None:
-                    documents.append(Document(len(documents) + 1, first_line + line, value))
-        except _Mistake as mistake:
-            place = Document(len(documents) + 1, first_line + mistake.line, None)
-            raise Refusal(f"{place}: {mistake}") from None
+            for value, lines in _read_part(part, first_line, builder):
+                documents.append(Document(len(documents) + 1, value, lines))
+        except Mistake as mistake:
+            raise Unreadable(len(documents) + 1, mistake) from None
         first_line += part.count("\n")
     return documents
+
+
+def is_list(value: Any) -> bool:
+    """An object with a name is none, even if its kind is AllowList."""
+    if not isinstance(value, dict):
+        return False
+    metadata, kind = value.get("metadata"), str(value.get("kind"))
+    named = isinstance(metadata, dict) and ("name" in metadata or "generateName" in metadata)
+    holds_items = kind.endswith("List") or isinstance(value.get("items"), list)
+    return kind == "List" or (holds_items and not named)
+
+
+def open_lists(value: Any, steps: Steps = ()) -> Iterator[tuple[Any, Steps]]:
+    """What arrays and Lists hold, at any depth. A List without items is left as it is."""
+    if isinstance(value, list):
+        for n, item in enumerate(value):
+            yield from open_lists(item, (*steps, n))
+    elif is_list(value) and isinstance(items := value.get("items", True) or [], list):
+        if (kind := str(value.get("kind", "List"))) != "List":
+            # The API server leaves these two out of the items of a ConfigMapList and its like.
+            implied = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
+            items = [implied | item if isinstance(item, dict) else item for item in items]
+        yield from open_lists(items, (*steps, "items"))
+    else:
+        yield value, steps
+
+
+def _stop(line: int, problem: str) -> None:
+    raise Mistake(line, problem)
 
 
 def _parts(text: str) -> list[str]:
     """Each is read by itself, since JSON with tabs or surrogate pairs is not YAML."""
     text = re.sub("(?m)^\ufeff", "", re.sub(r"\r\n?", "\n", text))
-    return _SEPARATOR.split(text)
+    # kubectl ends every line, which shows when the last one belongs to a `|` block.
+    return _SEPARATOR.split(text.removesuffix("\n") + "\n")
 
 
 def _skip(part: str, position: int) -> int:
@@ -75,122 +110,74 @@ def _skip(part: str, position: int) -> int:
     return filler.end()
 
 
-def _read_part(part: str, converter: "_Converter") -> Iterator[tuple[int, Any]]:
+def _read_part(
+    part: str, first_line: int, builder: TreeBuilder
+) -> Iterator[tuple[Any, dict[Steps, int]]]:
     start = _skip(part, 0)
     if start == len(part):
         return
-    if not re.match(r'\[?\s*\{\s*"', part[start : start + 200]):
-        yield _read_yaml(part, converter)
-        return
+    not_json = None
+    if re.match(r'\[?\s*\{\s*"', part[start : start + 200]):
+        try:
+            spans = list(_json_spans(part, start))
+        except json.JSONDecodeError as error:  # YAML's flow style looks the same at first
+            hint = syntax_hint(part.replace("\t", " "), error.lineno)
+            not_json = Mistake(first_line + error.lineno - 1, _hinted(error.msg, hint))
+        except (ValueError, RecursionError):  # the builder will find the number or the depth
+            pass
+        else:
+            yield from builder.documents(_json_events(part, spans), first_line)
+            return
     try:
-        values = list(_read_json(part, start))
-    except _Mistake as mistake:
-        try:
-            values = [_read_yaml(part, converter)]  # YAML's flow style looks the same at first
-        except _Mistake:
-            raise mistake from None
-    yield from values
+        yield from builder.documents(yaml.parse(part, PARSER), first_line)
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise not_json or _syntax_mistake(error, part, first_line) from None
 
 
-def _read_json(part: str, position: int) -> Iterator[tuple[int, Any]]:
+def _json_spans(part: str, position: int) -> Iterator[tuple[int, int]]:
     """Values may follow each other without a separator, as jq prints them."""
-    decoder = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=int)
+    decoder = json.JSONDecoder(parse_constant=int)
     while position < len(part):
-        line = part.count("\n", 0, position)
-        try:
-            value, end = decoder.raw_decode(part, position)
-        except json.JSONDecodeError as error:
-            raise _Mistake(error.lineno - 1, error.msg) from None
-        except (ValueError, RecursionError):
-            raise _Mistake(
-                line, "it has a duplicate key, a bad number or too many levels"
-            ) from None
-        yield line, value
+        _, end = decoder.raw_decode(part, position)
+        yield position, end
         position = _skip(part, end)
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(mapping := dict(pairs)) < len(pairs):
-        raise ValueError
-    return mapping
+def _json_events(part: str, spans: list[tuple[int, int]]) -> Iterator[Any]:
+    """Valid JSON as a YAML parser's events, so that its values have lines and limits too."""
+    line = position = 0
+    for start, end in spans:
+        line += part.count("\n", position, start)
+        position = end
+        yield yaml.DocumentStartEvent()
+        for token in _JSON_TOKEN.findall(part, start, end):
+            mark: Any = yaml.Mark("", 0, line, 0, None, 0)
+            if token == "\n":
+                line += 1
+            elif token in "{[":
+                opening = yaml.MappingStartEvent if token == "{" else yaml.SequenceStartEvent
+                yield opening(None, None, True, mark)
+            elif token in "}]":
+                yield yaml.CollectionEndEvent()
+            elif token[0] == '"':
+                text = re.sub("[\ud800-\udfff]", "\ufffd", json.loads(token))
+                yield yaml.ScalarEvent(None, None, (False, True), text, mark, style='"')
+            else:
+                yield yaml.ScalarEvent(None, None, (True, False), token, mark)
 
 
-def _read_yaml(part: str, converter: "_Converter") -> tuple[int, Any]:
-    try:
-        depth = 0
-        for event in yaml.parse(part, _Loader):  # composing recurses in C, where depth is fatal
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > _DEEPEST and event.start_mark:
-                raise _Mistake(event.start_mark.line, f"it is nested over {_DEEPEST} levels deep")
-        node = yaml.compose(part, _Loader)
-    except yaml.MarkedYAMLError as error:
-        mark, opened = error.problem_mark, error.context_mark
-        if opened and re.search("end of stream|expected ':'", error.problem or ""):
-            mark = opened
-        problem = ", ".join(filter(None, (error.context, error.problem)))
-        line = mark.line if mark else 0
-        near = "".join(part.split("\n")[max(line - 1, 0) : line + 1])
-        hint = next((f". {hint}" for sign, hint in _HINTS.items() if sign in near), "")
-        raise _Mistake(line, problem + hint) from None
-    except (yaml.YAMLError, UnicodeError):
+def _syntax_mistake(error: Exception, part: str, first_line: int) -> Mistake:
+    if not isinstance(error, yaml.MarkedYAMLError):
         bad = yaml.reader.Reader.NON_PRINTABLE.search(part)
         line = part.count("\n", 0, bad.start() if bad else 0)
-        raise _Mistake(line, "it has a control character") from None
-    return (node.start_mark.line, converter.convert(node)) if node else (0, None)
+        return Mistake(first_line + line, "it has a control character; remove it")
+    mark, opened = error.problem_mark, error.context_mark
+    if opened and re.search("end of stream|expected ':'", error.problem or ""):
+        mark = opened
+    line = mark.line if mark else 0
+    problem = ", ".join(filter(None, (error.context, error.problem)))
+    return Mistake(first_line + line, _hinted(problem, syntax_hint(part, line + 1)))
 
 
-class _Converter:
-    """Counts across the whole stream, because aliases can multiply a small text without end."""
-
-    def __init__(self) -> None:
-        self._values = self._text = 0
-        self._scalars = yaml.constructor.SafeConstructor()
-
-    def convert(self, node: yaml.Node, depth: int = 0) -> Any:
-        self._values += 1
-        line, tag = node.start_mark.line, node.tag.removeprefix(_TAG)
-        if depth > _DEEPEST or self._values > _MOST_VALUES or self._text > _MOST_TEXT:
-            raise _Mistake(line, "its aliases make it too large or too deep")
-        if isinstance(node, yaml.MappingNode) and tag == "map":
-            return self._mapping(node, depth)
-        if isinstance(node, yaml.SequenceNode) and tag == "seq":
-            return [self.convert(item, depth + 1) for item in node.value]
-        if isinstance(node, yaml.ScalarNode):
-            self._text += len(node.value)
-            # To Kubernetes a date is text, and 22:22 is no number in base 60.
-            if tag in ("str", "timestamp", "value", "merge") or (
-                tag in ("int", "float") and ":" in node.value
-            ):
-                return node.value
-            if tag in ("null", "bool", "int", "float"):
-                return self._scalar(node, tag)
-        raise _Mistake(line, "tags are not supported; put text that starts with ! in quotes")
-
-    def _scalar(self, node: yaml.ScalarNode, tag: str) -> Any:
-        try:
-            value = getattr(self._scalars, f"construct_yaml_{tag}")(node)
-            if tag != "float" or math.isfinite(value):
-                return value
-        except (LookupError, ValueError):
-            pass
-        raise _Mistake(node.start_mark.line, f"JSON has no such {tag}; put it in quotes")
-
-    def _mapping(self, node: yaml.MappingNode, depth: int) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
-        for key, item in node.value:
-            line, value = key.start_mark.line, self.convert(item, depth + 1)
-            if not isinstance(key, yaml.ScalarNode):
-                raise _Mistake(line, "a key must be text. Is {{ ... }} left from a template?")
-            self._text += len(key.value)
-            if key.tag == f"{_TAG}merge":
-                for source in value if isinstance(value, list) else [value]:
-                    if not isinstance(source, dict):
-                        raise _Mistake(line, "<< takes a mapping, or a list of them")
-                    merged = source | merged
-            elif key.value in own:
-                raise _Mistake(line, f'the key "{key.value}" appears twice. Is a --- missing?')
-            else:
-                own[key.value] = value
-        return merged | own
+def _hinted(problem: str, hint: str | None) -> str:
+    return f"{problem}; {hint}" if hint else problem

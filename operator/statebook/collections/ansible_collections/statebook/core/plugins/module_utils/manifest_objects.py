@@ -4,10 +4,9 @@ import base64
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from .cluster_api import Object
-from .manifest_documents import read_documents
+from .manifest_documents import Document, is_list, open_lists, read_documents
 from .sync_failure import Refusal
 
 MOST_OBJECTS = 1000
@@ -34,11 +33,7 @@ class Written:
 
 def read_objects(manifest: str) -> list[Written]:
     try:
-        found = [
-            written
-            for document in read_documents(manifest)
-            for written in _objects(document.value, str(document))
-        ]
+        found = [written for document in read_documents(manifest) for written in _objects(document)]
     except Refusal as error:
         raise Refusal(f"the manifest does not parse: {error}") from None
     if len(found) > MOST_OBJECTS:
@@ -54,32 +49,25 @@ def is_empty(manifest: str) -> bool:
         return False
 
 
-def _objects(value: Any, place: str) -> Iterator[Written]:
-    if isinstance(value, list):
-        value = {"kind": "List", "items": value}
-    if not isinstance(value, dict):
-        raise Refusal(f"{place}: it must be a mapping with apiVersion, kind and metadata")
-    kind, metadata = value.get("kind"), value.get("metadata")
-    named = isinstance(metadata, dict) and "name" in metadata
-    if not (kind == "List" or (isinstance(kind, str) and kind.endswith("List") and not named)):
+def _objects(document: Document) -> Iterator[Written]:
+    for value, steps in open_lists(document.value):
+        items = (f"item {step + 1}" for step in steps if isinstance(step, int))
+        place = ", ".join([str(document), *items])
+        if not isinstance(value, dict):
+            raise Refusal(f"{place}: it must be a mapping with apiVersion, kind and metadata")
+        if is_list(value):
+            raise Refusal(f"{place}: a {value['kind']} needs a list under items")
         yield Written(place, _cleaned(value, place))
-        return
-    if "items" not in value or not isinstance(items := value["items"] or [], list):
-        raise Refusal(f"{place}: a {kind} needs a list under items")
-    # The API server leaves these two out of the items of a ConfigMapList and its like.
-    implied = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
-    for number, item in enumerate(items, 1):
-        whole = implied | item if isinstance(item, dict) and kind != "List" else item
-        yield from _objects(whole, f"{place}, item {number}")
 
 
 def _cleaned(obj: Object, place: str) -> Object:
     metadata = _mapping(obj, "metadata", place)
+    namespace = metadata.get("namespace")  # a bare n is false, which must not pass for none
     for field, value, form in (
         ("apiVersion", obj.get("apiVersion"), _API_VERSION),
         ("kind", obj.get("kind"), _NAME),
         ("metadata.name", metadata.get("name"), _NAME),
-        ("metadata.namespace", metadata.get("namespace") or "default", _NAME),
+        ("metadata.namespace", "default" if namespace in (None, "") else namespace, _NAME),
     ):
         if not isinstance(value, str) or not form.fullmatch(value):
             fault = "is not valid" if isinstance(value, str) else "must be text; put it in quotes"

@@ -15,10 +15,10 @@ from benchmarks.meters import cpu_seconds, pss_megabytes, sampling_pss
 from benchmarks.sides import new_operator
 from benchmarks.sites import CORE, NAMESPACE, PATIENCE, SITES, make_ready, site
 from statebook.kube.children import content_digest
-from statebook.kube.client.metadata_watch import WATCH_SECONDS
 from statebook.local.api import Object
 from statebook.local.operator import Operator
 from statebook.testing.cluster import Cluster
+from statebook.timing import Timing
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _restart(cluster: Cluster, count: int) -> Restart:
         served = time.monotonic()
         _wait_idle(cluster, operator, count + 1)
         checked, cpu = time.monotonic(), cpu_seconds(operator.pid)
-        time.sleep(WATCH_SECONDS + 5)  # long enough for every watch to be renewed
+        time.sleep(Timing.watch + 5)  # long enough for every watch to be renewed
         idle = (cpu_seconds(operator.pid) - cpu) / (time.monotonic() - checked)
         return Restart(
             objects=count,

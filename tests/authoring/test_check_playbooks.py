@@ -5,10 +5,10 @@ import re
 import pytest
 
 from statebook.config.load import load_project
-from statebook.lifecycle.intent import intend, playbook_input
 from statebook.lifecycle.observation import Context, observe
-from statebook.lifecycle.record import write_record
 from statebook.lifecycle.rules import Rules
+from statebook.lifecycle.start import intend, playbook_input
+from statebook.lifecycle.stored import write_record
 from statebook.lifecycle.tracker import Reason
 from statebook.review.inputs import INPUTS
 from statebook.review.project import review

@@ -32,7 +32,7 @@ async def test_a_stale_read_writes_nothing(cluster, patcher, thing):
     fresh = cluster.patch(thing, {"spec": {"size": 2}})
     for write in (
         patcher.write_status(stale, STATUS),
-        patcher.write_marks(stale, "a.io/b", {}),
+        patcher.write_metadata(stale, "a.io/b", {}),
         patcher.remove_finalizer(stale, "a.io/b"),
     ):
         with pytest.raises(ApiError) as refused:
@@ -47,7 +47,7 @@ async def test_a_deleted_object_is_neither_revived_nor_mistaken_for_its_namesake
     old = cluster.create(thing)
     cluster.delete(thing)
     with pytest.raises(ApiError):
-        await patcher.write_marks(old, "a.io/b", {})
+        await patcher.write_metadata(old, "a.io/b", {})
     assert cluster.get(thing) is None
     namesake = cluster.create(thing)
     with pytest.raises(ApiError):

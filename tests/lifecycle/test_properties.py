@@ -6,8 +6,8 @@ from copy import deepcopy
 import pytest
 
 from statebook.lifecycle.decisions import Hold, Ignore, Start
-from statebook.lifecycle.intent import playbook_input
 from statebook.lifecycle.rules import Rules
+from statebook.lifecycle.start import playbook_input
 from tests.lifecycle.world import EVERY_STATE, Conflict, World
 
 OPTIONAL = ("Creating", "Updating", "Deleting")
@@ -43,7 +43,7 @@ class Scenario:
         self.imported |= world.record.state == "Imported"
         if world.ready and not self.vanished:
             claimed = self.specs[world.condition("Ready")["observedGeneration"]]
-            assert self.upstream.get(world.record.external_id, [None])[0] == claimed
+            assert self.upstream.get(world.record.upstream.external_id, [None])[0] == claimed
         self.versions.append(world.seen)
         if self.disturbed and self.chance(0.04):
             raise Crash
@@ -64,8 +64,8 @@ class Scenario:
             world.annotate("reconcile-at", str(world.now))
         if self.chance(0.01) and not world.seen.deleting:
             world.delete()
-        if self.chance(0.01) and (world.record.external_id or "").startswith("made"):
-            self.upstream.pop(world.record.external_id, None)
+        if self.chance(0.01) and (world.record.upstream.external_id or "").startswith("made"):
+            self.upstream.pop(world.record.upstream.external_id, None)
             self.vanished = True
         self.specs[world.obj["metadata"]["generation"]] = world.obj["spec"]["size"]
 
@@ -148,7 +148,7 @@ def check(seed, preconditions=True):
     else:
         assert quiet and world.ready, seed
         wanted = (world.obj["spec"]["size"], world.context.dependencies)
-        expected[world.record.external_id] = wanted
+        expected[world.record.upstream.external_id] = wanted
     assert upstream == expected, seed
 
 

@@ -47,7 +47,9 @@ def test_a_playbook_may_make_the_moves_of_the_table_and_no_others(state):
     for target in (*EVERY_STATE, "Deleted"):
         record = running_in(state).end(next_state=target)
         legal = target in MAY_GO_TO[state] | {state}
-        assert (record.state, record.error is None) == (target if legal else state, legal), target
+        assert (record.state, record.retry.error is None) == (target if legal else state, legal), (
+            target
+        )
 
 
 def test_a_state_without_a_playbook_is_passed_over():
@@ -106,7 +108,7 @@ def test_staying_polls_and_going_in_circles_backs_off():
     assert world.peek().until == pytest.approx(world.now + 5)
     for target in ("Creating", "Initial", "Creating", "Initial"):
         world.run(next_state=target)
-        waits.append(round(world.record.next_run.at - world.now))
+        waits.append(round(world.record.runs.next_run.at - world.now))
     assert waits == [0, 1, 2, 4]
 
 
@@ -223,7 +225,7 @@ def test_a_state_whose_playbook_was_removed_is_stalled():
     assert world.settle() == ["Creating"]
 
 
-def test_the_brake_on_drift_comes_on_after_five_runs_and_goes_off_in_quiet():
+def test_the_throttle_on_drift_comes_on_after_five_runs_and_goes_off_in_quiet():
     world, waits = settled(), []
     world.surround(drifts=(Drift(CHILD, "bbb"),))
     for _ in range(8):
@@ -249,7 +251,7 @@ def test_a_playbook_that_changes_its_own_dependency_is_throttled(failure):
     assert world.now - began > 600
     assert "Throttled" in world.peek().note
     world.settle()
-    assert world.record.echoes == 0
+    assert world.record.throttle.self_triggered == 0
 
 
 def test_quick_edits_between_runs_are_never_throttled():
@@ -305,7 +307,7 @@ def test_a_discarded_move_out_of_initial_still_owns_what_it_made():
     world.start()
     world.edit(size=2)
     record = world.end()
-    assert (record.state, record.owned) == ("Initial", True)
+    assert (record.state, record.upstream.owned) == ("Initial", True)
 
 
 def test_a_record_that_cannot_be_read_is_not_orphaned():

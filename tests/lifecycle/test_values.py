@@ -4,7 +4,7 @@ import pytest
 
 from statebook.lifecycle.durations import format_duration, parse_duration
 from statebook.lifecycle.facts import Condition, read_facts
-from statebook.lifecycle.record import UnreadableRecordError, read_record, write_record
+from statebook.lifecycle.stored import UnreadableRecordError, read_record, write_record
 from statebook.lifecycle.tracker import digest
 
 RUN = {

@@ -4,14 +4,14 @@ import json
 from dataclasses import replace
 
 from statebook.lifecycle.conclude import Outcome, conclude
-from statebook.lifecycle.decide import decide, wants_finalizer
+from statebook.lifecycle.decide import decide, hold_after_run, wants_finalizer
 from statebook.lifecycle.decisions import Hold, Release, Start
 from statebook.lifecycle.facts import Facts, read_facts
 from statebook.lifecycle.identity import id_annotations, with_id
-from statebook.lifecycle.intent import playbook_input
 from statebook.lifecycle.machine import DELETED, LIFECYCLE
 from statebook.lifecycle.observation import Context, observe
 from statebook.lifecycle.rules import Rules
+from statebook.lifecycle.start import playbook_input
 from statebook.lifecycle.status import render
 from statebook.testing.invariants import check_conditions
 
@@ -92,7 +92,8 @@ class World:
         read = read_facts({f"statebook_{name}": value for name, value in facts.items()})
         outcome = Outcome(read, failure, interrupted, children)
         after = replace(self.seen, context=replace(self.context, drifts=()))
-        self.write(*conclude(self.rules, self.before, after, outcome, self.now, jitter))
+        record, saved = conclude(self.rules, self.before, after, outcome, self.now, jitter)
+        self.write(hold_after_run(self.rules, after, record, self.now), saved)
         return self.record
 
     def run(self, **outcome):
@@ -102,7 +103,7 @@ class World:
 
     def settle(self):
         trail = []
-        while not self.ready or self.record.next_run or isinstance(self.peek(), Start):
+        while not self.ready or self.record.runs.next_run or isinstance(self.peek(), Start):
             trail.append(self.run()["state"])
         return trail
 

@@ -13,12 +13,7 @@ from tests.production.replicas import fetch, metric, samples
 
 ALERTS = Path(__file__).parents[2] / "deploy/alerts.yaml"
 # The real times add up to minutes. The long fault suite hangs a watch at those.
-HASTE = """
-from statebook.kube.client import metadata_watch as changes
-changes.WATCH_SECONDS, changes.WATCH_PATIENCE = 2, 4
-from statebook.control import workers
-workers._SLACK = 0
-"""
+HASTE = "--timing=watch=2s,stuck=0"
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +24,7 @@ def project(new_project):
 
 @pytest.fixture(scope="module")
 def started(project, start_replica):
-    return start_replica(project.watches_file, "--log-format", "json", prelude=HASTE)
+    return start_replica(project.watches_file, "--log-format", "json", HASTE)
 
 
 @pytest.fixture

@@ -4,16 +4,16 @@ import asyncio
 
 import pytest
 
-from statebook.kube.client import lease as leases
 from statebook.kube.client.api import connect
 from statebook.kube.client.lease import Lease
 from statebook.kube.resources import Ref, Resource
 from statebook.service.options import Shard
 
+DURATION = 4
+
 
 @pytest.fixture
-async def api(control_plane, monkeypatch):
-    monkeypatch.setattr(leases, "RETRY_EVERY", 0.5)
+async def api(control_plane):
     async with connect(control_plane.kubeconfig) as api:
         yield api
 
@@ -29,7 +29,7 @@ async def race(contenders):
 
 
 async def test_of_many_that_start_together_one_leads_and_a_release_lets_one_more(api, namespace):
-    contenders = [Lease(api, namespace, "op", 0, 1) for _ in range(6)]
+    contenders = [Lease(api, namespace, "op", 0, 1, DURATION) for _ in range(6)]
     [first] = await race(contenders)
     await first.release()
     contenders.remove(first)
@@ -40,12 +40,14 @@ async def test_of_many_that_start_together_one_leads_and_a_release_lets_one_more
 
 
 async def test_two_numbers_of_shards_that_start_together_never_both_work(api, namespace):
-    winners = await race([Lease(api, namespace, "op", i, n) for n in (2, 3) for i in range(n)])
+    winners = await race(
+        [Lease(api, namespace, "op", i, n, DURATION) for n in (2, 3) for i in range(n)]
+    )
     assert len({each.shards for each in winners}) == 1
 
 
 async def test_a_holder_gives_up_when_its_lease_is_taken(api, namespace):
-    lease = Lease(api, namespace, "op", 0, 1)
+    lease = Lease(api, namespace, "op", 0, 1, DURATION)
     await lease.acquire()
     await api.merge(lease.ref, {"spec": {"holderIdentity": "another"}})
     await asyncio.wait_for(lease.hold(), 30)

@@ -12,6 +12,7 @@ from statebook.kube.client.lease import Lease
 from statebook.kube.resources import LEASES
 
 PLAYBOOK, STATES = "playbook: a.yml", "states: {Initial: a.yml}"
+DURATION = 3
 LONG_AGO = "2020-01-01T00:00:00.000000Z"
 THEIRS = {
     "holderIdentity": "cache-operator-6d5f_0b0e7c1e-52a1-4c0b-9d53-7f1e2a9c4d10",
@@ -24,8 +25,7 @@ THEIRS = {
 
 
 @pytest.fixture
-async def api(control_plane, monkeypatch):
-    monkeypatch.setattr(leases, "RETRY_EVERY", 0.2)
+async def api(control_plane):
     async with connect(control_plane.kubeconfig) as api:
         yield api
 
@@ -37,7 +37,7 @@ async def test_client_gos_lease_is_waited_for_and_then_taken_over(
     caplog.set_level(logging.INFO, leases.log.name)
     metadata = {"name": "cache-operator", "namespace": namespace}
     theirs = await api.create(LEASES, {"metadata": metadata, "spec": THEIRS})
-    lease = Lease(api, namespace, "cache-operator", 0, 1)
+    lease = Lease(api, namespace, "cache-operator", 0, 1, DURATION)
     acquiring = asyncio.create_task(lease.acquire())
     standing_by = f"{THEIRS['holderIdentity']} holds the Lease"
     await asyncio.to_thread(cluster.wait_until, lambda: standing_by in caplog.text)
@@ -48,7 +48,7 @@ async def test_client_gos_lease_is_waited_for_and_then_taken_over(
     await asyncio.wait_for(acquiring, 60)
     ours = (await api.get(lease.ref))["spec"]
     assert ours["holderIdentity"] not in ("", THEIRS["holderIdentity"])
-    assert (ours["leaseTransitions"], ours["leaseDurationSeconds"]) == (5, leases.DURATION)
+    assert (ours["leaseTransitions"], ours["leaseDurationSeconds"]) == (5, DURATION)
     assert datetime.fromisoformat(ours["renewTime"]) > datetime.fromisoformat(LONG_AGO)
 
 

@@ -9,13 +9,14 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from statebook.cli.run_flags import split_arguments, translate
 from statebook.config.watch import Playbook, SdkWatch
+from statebook.control.reconciler import Scope
 from statebook.errors import ConfigError
 from statebook.kube.client.discovery import Served
 from statebook.kube.resources import Ref, Resource
 from statebook.styles.sdk.concurrency import ConcurrencyLimit
 from statebook.styles.sdk.conditions import Outcome
 from statebook.styles.sdk.playbook_metrics import PlaybookMetrics
-from statebook.styles.sdk.reconcile import Scope, SdkReconciler
+from statebook.styles.sdk.reconcile import SdkReconciler
 from statebook.styles.sdk.schedule import Schedule
 from statebook.styles.sdk.settings import Settings, for_kind
 from statebook.styles.sdk.snake_case import snake_case

@@ -50,7 +50,7 @@ def check(
             findings.append(finding)
     if not all(finding.warning for finding in findings):
         raise typer.Exit(ConfigError.exit_status)
-    kinds = [watch.kind for some in (project.watches, project.sdk_watches) for watch in some]
+    kinds = [entry.kind for entry in project.entries]
     typer.echo(f"No mistakes in {', '.join(kinds)}{', but see the warnings' * bool(findings)}.")
 
 

@@ -35,6 +35,10 @@ def run(
     graceful_shutdown_timeout: Annotated[
         str, Option(help="How long runs may go on after SIGTERM.")
     ] = "25s",
+    timing: Annotated[
+        str,
+        Option(envvar="STATEBOOK_TIMING", help="Shorter waits for tests, as retry=100ms,lease=3s."),
+    ] = "",
     log_format: Annotated[Literal["text", "json"], Option(help="One line per entry.")] = "text",
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], Option(help="Playbook output is at info.")
@@ -133,6 +137,7 @@ def run(
     from statebook.service.operator import run_operator
     from statebook.service.options import Options, Shard, parse_address, parse_namespaces
     from statebook.styles.sdk.settings import Settings
+    from statebook.timing import Timing
 
     set_search_path("ANSIBLE_ROLES_PATH", ansible_roles_path)
     set_search_path("ANSIBLE_COLLECTIONS_PATH", ansible_collections_path)
@@ -162,13 +167,14 @@ def run(
         webhook_service=webhook_service,
         webhook_cert_dir=webhook_cert_dir,
         admission=not disable_admission_webhook,
+        timing=Timing.parse(timing),
         metrics_tls=metrics_secure,
         metrics_rbac=metrics_require_rbac,
         sdk=Settings(
             period=_seconds("--reconcile-period", reconcile_period),
             verbosity=ansible_verbosity,
             arguments=split_arguments(ansible_args),
-            marks_children=inject_owner_ref,
+            injects_owner=inject_owner_ref,
             logs_output=ansible_log_events != "nothing" or debug_logs,
         ),
         osdk_metric_port=osdk_port if osdk_metric_port is None else osdk_metric_port,

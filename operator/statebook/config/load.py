@@ -11,7 +11,7 @@ from statebook.config.ansible.sources import find_sources
 from statebook.config.files.documents import read_source
 from statebook.config.files.mistakes import Mistakes, Place, shown
 from statebook.config.files.trees import parse_located
-from statebook.config.watch import Dependency, Project, SdkWatch, Watch
+from statebook.config.watch import Dependency, Entry, Project, Watch
 from statebook.config.watches import states
 from statebook.config.watches.conversions import build_conversions
 from statebook.config.watches.entries import entry_fields
@@ -33,7 +33,7 @@ def load_project(watches_file: Path) -> Project:
         fix = shown(other) if is_file(other) else "PATH, or run this in the project's folder"
         raise ConfigError(f"{shown(path)}: no such file; pass --watches-file {fix}")
     mistakes, layout = Mistakes(path), Layout(path.parent)
-    watches: list[Watch | SdkWatch] = []
+    watches: list[Entry] = []
     first_lines: dict[tuple[str, str], int] = {}
     for entry, place in _entries(mistakes):
         if (watch := _watch(entry, layout, place)) is None:
@@ -48,12 +48,7 @@ def load_project(watches_file: Path) -> Project:
     if not watches and not mistakes.found:
         mistakes.add(1, "nothing is watched; add an entry with group, version, kind and states")
     mistakes.raise_any()
-    return Project(
-        path,
-        tuple(watch for watch in watches if isinstance(watch, Watch)),
-        tuple(watch for watch in watches if isinstance(watch, SdkWatch)),
-        starts_with_sdk=isinstance(watches[0], SdkWatch),
-    )
+    return Project(path, tuple(watches))
 
 
 def _entries(mistakes: Mistakes) -> Iterator[tuple[Any, Place]]:
@@ -81,7 +76,7 @@ def _with_environment(entry: Any, placeholders: Placeholders) -> Any:
     return as_written
 
 
-def _watch(entry: Any, layout: Layout, place: Place) -> Watch | SdkWatch | None:
+def _watch(entry: Any, layout: Layout, place: Place) -> Entry | None:
     if _is_sdk(entry):
         sdk = validate(SdkShape, entry, place)
         return sdk_watch(sdk.shape, sdk, layout, place) if sdk.shape else None

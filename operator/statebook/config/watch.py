@@ -1,7 +1,8 @@
 """One entry of watches.yaml, checked and frozen."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -42,31 +43,58 @@ class Conversion:
 
 
 @dataclass(frozen=True)
-class Watch:
+class Entry(ABC):
+    """What both styles of watch have."""
+
     group: str
     version: str
     kind: str
+    _: KW_ONLY
+    vars: Mapping[str, Any] = field(default_factory=dict)
+    selector: str = ""
+    """In the API server's label selector syntax; empty selects everything."""
+    watch_children: bool = True
+    allow_empty_plays: bool = False
+    permissions: tuple[Mapping[str, Any], ...] = ()
+    """RBAC rules that the playbooks need, as the API server spells them."""
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    @property
+    @abstractmethod
+    def all_playbooks(self) -> tuple[Playbook, ...]: ...
+
+    @property
+    @abstractmethod
+    def finalizers(self) -> tuple[str, ...]:
+        """Those that its objects may have from us."""
+
+
+@dataclass(frozen=True)
+class Watch(Entry):
+    """An entry with `states`."""
+
     playbooks: Mapping[str, Playbook]
     """By state, with the fallbacks filled in."""
     rules: Rules
     revision: str
     """A hash of this kind's playbooks, roles and vars."""
     dependencies: Mapping[str, Dependency] = field(default_factory=dict)
-    vars: Mapping[str, Any] = field(default_factory=dict)
-    selector: str = ""
-    """In the API server's label selector syntax; empty selects everything."""
-    watch_children: bool = True
     conversions: tuple[Conversion, ...] = ()
-    permissions: tuple[Mapping[str, Any], ...] = ()
-    """RBAC rules that the playbooks need, as the API server spells them."""
     converts: bool = False
     """Its CRD is registered with the conversion webhook, which needs no conversion to exist yet."""
     former: "SdkWatch | None" = None
     """What ran for this kind before it had states."""
 
     @property
-    def api_version(self) -> str:
-        return f"{self.group}/{self.version}" if self.group else self.version
+    def all_playbooks(self) -> tuple[Playbook, ...]:
+        return tuple(self.playbooks.values())
+
+    @property
+    def finalizers(self) -> tuple[str, ...]:
+        return (self.rules.names.finalizer, *(self.former.finalizers if self.former else ()))
 
 
 @dataclass(frozen=True)
@@ -77,18 +105,11 @@ class Finalizer:
 
 
 @dataclass(frozen=True)
-class SdkWatch:
+class SdkWatch(Entry):
     """An entry in Operator SDK's style: one playbook or role, and no states."""
 
-    group: str
-    version: str
-    kind: str
     playbook: Playbook
     finalizer: Finalizer | None = None
-    vars: Mapping[str, Any] = field(default_factory=dict)
-    selector: str = ""
-    watch_children: bool = True
-    permissions: tuple[Mapping[str, Any], ...] = ()
     period: float | None = None
     """None leaves it to --reconcile-period."""
     manage_status: bool = True
@@ -103,20 +124,30 @@ class SdkWatch:
     """The keys that the entry spells out."""
 
     @property
-    def api_version(self) -> str:
-        return f"{self.group}/{self.version}" if self.group else self.version
+    def all_playbooks(self) -> tuple[Playbook, ...]:
+        return (self.playbook, self.finalizer.playbook) if self.finalizer else (self.playbook,)
+
+    @property
+    def finalizers(self) -> tuple[str, ...]:
+        return (self.finalizer.name,) if self.finalizer else ()
 
 
 @dataclass(frozen=True)
 class Project:
     watches_file: Path
     """Absolute."""
-    watches: tuple[Watch, ...]
-    """The entries with `states`."""
-    sdk_watches: tuple[SdkWatch, ...] = ()
-    """The entries with `playbook` or `role`."""
-    starts_with_sdk: bool = False
-    """The file's first entry is one of those."""
+    entries: tuple[Entry, ...]
+    """In the file's order."""
+
+    @property
+    def watches(self) -> tuple[Watch, ...]:
+        """The entries with `states`."""
+        return tuple(entry for entry in self.entries if isinstance(entry, Watch))
+
+    @property
+    def sdk_watches(self) -> tuple[SdkWatch, ...]:
+        """The entries with `playbook` or `role`."""
+        return tuple(entry for entry in self.entries if isinstance(entry, SdkWatch))
 
     @property
     def root(self) -> Path:
@@ -128,5 +159,5 @@ class Project:
 
         It names the Lease, so it must not change when another kind gains states.
         """
-        first = self.sdk_watches[0] if self.starts_with_sdk or not self.watches else self.watches[0]
+        first = self.entries[0]
         return f"{first.kind.lower()}.{first.group}"[:63].rstrip(".-")

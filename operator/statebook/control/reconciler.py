@@ -1,16 +1,25 @@
 """What the workers ask of the code that reconciles a kind, and what that code is given."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from statebook.control.references import References
-from statebook.execution.run import Executor
+from statebook.control.runner import Runner
 from statebook.kube.client.api import Api
 from statebook.kube.client.discovery import Served
 from statebook.kube.client.events import Events
-from statebook.kube.proxy.server import Proxy
 from statebook.kube.resources import Object, Ref
+from statebook.timing import Timing
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which objects this process handles, and how to queue one."""
+
+    namespaces: Collection[str]
+    has: Callable[[Ref], bool]
+    wake: Callable[[Ref, bool], None]
 
 
 @dataclass(frozen=True)
@@ -19,9 +28,10 @@ class Services:
 
     api: Api
     events: Events
-    executor: Executor
-    proxy: Proxy
+    runner: Runner
     references: References
+    scope: Scope
+    timing: Timing
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ read for themselves: that is what makes it safe to read before the watch is up.
 import asyncio
 import logging
 import random
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.metadata_watch import present_version, watch_metadata
 from statebook.kube.resources import Ref, Resource
-from statebook.lifecycle.backoff import backoff
+from statebook.timing import Timing
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +32,17 @@ class Followed:
 
 
 class References:
-    def __init__(self, api: Api, wake: Callable[[Ref, bool], None], all_namespaces: bool) -> None:
+    def __init__(
+        self,
+        api: Api,
+        wake: Callable[[Ref, bool], None],
+        all_namespaces: bool,
+        timing: Timing = Timing(),
+    ) -> None:
+        self._timing = timing
         self._api, self._wake, self._all_namespaces = api, wake, all_namespaces
         self._scopes: dict[tuple[Resource, str | None], dict[Ref, Followed]] = {}
+        self._working: set[tuple[Resource, str | None]] = set()
         self._uses: dict[Ref, tuple[Ref, ...]] = {}
         self._watches: set[asyncio.Task[None]] = set()
 
@@ -61,6 +69,15 @@ class References:
     def __getitem__(self, ref: Ref) -> Followed:
         return self._scopes[self._scope(ref)][ref]
 
+    def changes(self, refs: Iterable[Ref]) -> dict[Ref, int]:
+        """How many have been seen of each. Take this before reading them, and compare later."""
+        return {ref: self[ref].changes for ref in refs}
+
+    def unchanged(self, changes: Mapping[Ref, int]) -> bool:
+        """Whether working watches have shown no change since `changes` was taken."""
+        watched = all(self._scope(ref) in self._working for ref in changes)
+        return watched and self.changes(changes) == changes
+
     def close(self) -> None:
         for watch in self._watches:
             watch.cancel()
@@ -77,7 +94,9 @@ class References:
                     since = await present_version(self._api, path)
                     for entry in followed.values():
                         self._changed(entry, in_doubt=True)
-                async for event, metadata in watch_metadata(self._api, path, since):
+                if not failures:
+                    self._working.add((resource, namespace))
+                async for event, metadata in watch_metadata(self._api, path, since, self._timing):
                     since, failures = metadata["resourceVersion"], 0
                     ref = Ref(resource, metadata.get("namespace"), metadata.get("name", ""))
                     if ref in followed and (event == "DELETED" or followed[ref].version != since):
@@ -86,13 +105,15 @@ class References:
                 await asyncio.sleep(0.1)
             except ApiError as error:
                 failures += 1
+                self._working.discard((resource, namespace))
                 if error.status in (404, 410, 504):  # 504: a version from before a restore
                     since = None
                 if failures == 3:
                     log.warning("Changes to %s go unseen until this passes: %s", resource, error)
-                wait = min(backoff(failures, random.random()), _LONGEST_WAIT)
+                wait = min(self._timing.backoff(failures, random.random()), _LONGEST_WAIT)
                 await asyncio.sleep(max(wait, error.retry_after))
         del self._scopes[resource, namespace]
+        self._working.discard((resource, namespace))
 
     def _changed(self, entry: Followed, in_doubt: bool = False) -> None:
         entry.changes += 1

@@ -20,13 +20,10 @@ from yarl import URL
 
 from statebook.control.reconciler import Reconciler
 from statebook.kube.client.credentials import Credentials
-from statebook.kube.client.metadata_watch import WATCH_PATIENCE, WATCH_SECONDS
 from statebook.kube.resources import Ref, Resource
+from statebook.timing import Timing
 
 log = logging.getLogger(__name__)
-
-_RESTART_AFTER = 1.5 * WATCH_PATIENCE
-_STUCK_AFTER = 3 * _RESTART_AFTER
 
 
 @dataclass
@@ -40,9 +37,9 @@ class _WatchHealth:
     open_since: float | None = None
     hangs: int = 0
 
-    def opened(self) -> None:
+    def opened(self, longest: float) -> None:
         """An outage can explain one hang. After more, only a watch that ends in time counts."""
-        self.hangs += self.open_since is not None and _ago(self.open_since) > WATCH_SECONDS
+        self.hangs += self.open_since is not None and _ago(self.open_since) > longest
         self.open_since = time.monotonic()
         if self.hangs < 2:
             self.watched_at = self.active_at = self.open_since
@@ -61,11 +58,13 @@ class Shell:
         on_event: Callable[[Ref, bool], None],
         on_listing: Callable[[Resource], None],
         on_deleted: Callable[[Ref], None],
+        timing: Timing = Timing(),
     ) -> None:
         """The callbacks are called on the loop that this is made on."""
         self._credentials, self._reconcilers = credentials, reconcilers
         self._namespaces, self._on_event, self._on_listing = namespaces, on_event, on_listing
-        self._on_deleted = on_deleted
+        self._on_deleted, self._timing = on_deleted, timing
+        self._restart_after = 1.5 * timing.watch_patience
         self._home, self._server = asyncio.get_running_loop(), credentials.server
         self._watches = {
             resource.path(namespace): _WatchHealth(resource)
@@ -78,7 +77,9 @@ class Shell:
     def stuck(self) -> list[str]:
         """The collections whose watch has not been up for minutes."""
         return [
-            path for path, each in self._watches.items() if _ago(each.watched_at) > _STUCK_AFTER
+            path
+            for path, each in self._watches.items()
+            if _ago(each.watched_at) > 3 * self._restart_after
         ]
 
     @asynccontextmanager
@@ -114,9 +115,9 @@ class Shell:
                 await asyncio.wait_for(stop.wait(), 1)
 
     async def _watchdog(self) -> None:
-        while all(_ago(watch.active_at) < _RESTART_AFTER for watch in self._watches.values()):
-            await asyncio.sleep(_RESTART_AFTER / 12)
-        raise TimeoutError(f"one has been down for {_RESTART_AFTER:.0f}s")
+        while all(_ago(watch.active_at) < self._restart_after for watch in self._watches.values()):
+            await asyncio.sleep(self._restart_after / 12)
+        raise TimeoutError(f"one has been down for {self._restart_after:.0f}s")
 
     async def _start_kopf(self, sessions: AsyncExitStack) -> list[asyncio.Task[Any]]:
         registry, logins = kopf.OperatorRegistry(), 0
@@ -140,7 +141,7 @@ class Shell:
             )(self._handler(resource))
         tasks = await kopf.spawn_tasks(
             registry=registry,
-            settings=_settings(),
+            settings=_settings(self._timing),
             standalone=True,
             clusterwide=not self._namespaces,
             namespaces=self._namespaces,
@@ -168,7 +169,7 @@ class Shell:
         if (watch := self._watches.get(path)) is None or response.status != 200:
             return response
         if "watch" in request.url.query:
-            watch.opened()
+            watch.opened(self._timing.watch)
             response.content.on_eof(watch.ended)
             self._unlisted.discard(path)
             if not self._unlisted:
@@ -192,14 +193,14 @@ def _ago(moment: float) -> float:
     return time.monotonic() - moment
 
 
-def _settings() -> kopf.OperatorSettings:
+def _settings(timing: Timing) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True
     settings.posting.enabled = False
     settings.process.ultimate_exiting_timeout = None  # it would kill the whole process
     settings.watching.chunk_size = 100
-    settings.watching.server_timeout = WATCH_SECONDS
-    settings.watching.client_timeout = WATCH_PATIENCE
+    settings.watching.server_timeout = round(timing.watch)
+    settings.watching.client_timeout = timing.watch_patience
     settings.queueing.idle_timeout = 0.05
     settings.networking.request_timeout = 30
     settings.networking.connect_timeout = 10

@@ -12,11 +12,9 @@ from statebook.control.reconciler import Reconciler, Requeue, Services
 from statebook.control.runlog import object_log
 from statebook.kube.client.api import ApiError
 from statebook.kube.resources import Object, Ref, Resource
-from statebook.lifecycle.backoff import backoff
 
 _FREE_CONFLICTS = 5
 _LONGEST_WAIT_FOR_THE_API = 15.0
-_SLACK = 300.0
 
 
 class Workers:
@@ -49,7 +47,7 @@ class Workers:
                 raise
             step = asyncio.create_task(self._take_turn(turn))
             longest = self._reconcilers[turn.key.resource].longest_run
-            self._steps[step] = time.monotonic() + longest + _SLACK
+            self._steps[step] = time.monotonic() + longest + self._services.timing.stuck
             step.add_done_callback(self._steps.pop)
             await asyncio.sleep(0)  # a task cancelled before it starts would never free its slot
 
@@ -116,6 +114,7 @@ class Workers:
     def _report(self, kind: str, ref: Ref, obj: Object | None, error: Exception) -> float:
         """Returns how long to wait before the next step."""
         count = self._errors[ref] = self._errors.get(ref, 0) + 1
+        backoff = self._services.timing.backoff
         wait = backoff(count, random.random())
         if isinstance(error, ApiError) and error.status in (404, 409):
             if count <= _FREE_CONFLICTS:

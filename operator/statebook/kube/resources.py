@@ -46,8 +46,10 @@ class Ref(NamedTuple):
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
 
+ACCESS_REVIEWS = Resource("authorization.k8s.io/v1", "subjectaccessreviews")
 CRDS = Resource("apiextensions.k8s.io/v1", "customresourcedefinitions")
 CONFIG_MAPS = Resource("v1", "configmaps")
 EVENTS = Resource("v1", "events")
 LEASES = Resource("coordination.k8s.io/v1", "leases")
 SECRETS = Resource("v1", "secrets")
+TOKEN_REVIEWS = Resource("authentication.k8s.io/v1", "tokenreviews")

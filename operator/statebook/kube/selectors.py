@@ -5,6 +5,7 @@ A server-side filter would hide an object that stops matching while it still has
 
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 _TERMS = re.compile(r"(?:[^,(]|\([^)]*\))+")
 _TERM = re.compile(r"(!?)([^\s!=]+)\s*(?:(==?|!=)\s*(.*)|\s(in|notin)\s*\((.*)\))?")
@@ -12,6 +13,7 @@ _TERM = re.compile(r"(!?)([^\s!=]+)\s*(?:(==?|!=)\s*(.*)|\s(in|notin)\s*\((.*)\)
 Selector = Callable[[Mapping[str, str]], bool]
 
 
+@lru_cache(maxsize=256)
 def parse_selector(text: str) -> Selector:
     terms = [_parse_term(term.strip()) for term in _TERMS.findall(text)]
     return lambda labels: all(term(labels) for term in terms)

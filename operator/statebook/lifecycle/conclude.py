@@ -1,11 +1,17 @@
-"""What an object's record becomes when a run ends."""
+"""What an object's record becomes when a run ends.
+
+1. Close the run. Its id and its children are kept however it ended.
+2. Choose the next state: the playbook's `statebook_next_state`, or else the machine's default.
+3. If the run failed, set a bad fact or asked for a move that the machine forbids, take `onError`
+   or plan a retry.
+4. If the next state locks a field that was edited during the run, stay and run again.
+5. Otherwise the run succeeded: clear its failures, note what it owns, and move.
+6. Plan the next run. In a settled state, set the tracker, unless the inputs changed on the way.
+"""
 
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
-from statebook.lifecycle.backoff import backoff
-from statebook.lifecycle.decide import decide
-from statebook.lifecycle.decisions import Hold
 from statebook.lifecycle.facts import Facts, shorten
 from statebook.lifecycle.identity import with_id
 from statebook.lifecycle.machine import CREATING, DELETED, IMPORT_REQUESTED, INITIAL, State
@@ -32,58 +38,53 @@ def conclude(
     outcome: Outcome,
     now: float,
     jitter: float = 0.0,
-) -> tuple[Hold, Facts]:
-    """What to write, with the facts that go into the same write.
+) -> tuple[Record, Facts]:
+    """The record to write, with the facts that go into the same write.
 
     `before` is the object that the run was given, and `after` the one about to be written.
     """
     facts, state = outcome.facts, rules.machine.states[after.record.state]
-    record = _end_run(before, after, outcome, now)
+    record = _close_run(before, after, outcome, now)
     target = facts.next_state or _default(rules, state, record)
     saved = Facts(conditions=facts.conditions)
-    if error := outcome.failure or facts.problem or _illegal(rules, state, target):
+    if error := outcome.failure or facts.problem or _forbidden(rules, state, target):
         record = _fail(rules, record, outcome, shorten(error), now, jitter)
-    elif target != state.name and _guarded_field_changed(rules, target, before, after):
-        record = replace(
-            record,
-            owned=record.owned or state.name == rules.machine.initial,
-            next_run=NextRun(now, Reason.SPEC_CHANGED),
-            request=after.record.request,
-        )
+    elif target != state.name and _locked_field_changed(rules, target, before, after):
+        # The request stays unanswered too, so the next run starts as this one did.
+        planned = NextRun(now, Reason.SPEC_CHANGED)
+        runs = replace(record.runs, next_run=planned, request=after.record.runs.request)
+        record = _own(replace(record, runs=runs), state.name == rules.machine.initial)
     else:
         record = _succeed(rules, before, record, facts)
         saved = replace(saved, checksums=facts.checksums)
         if target != state.name:
-            record = enter(record, target, now, jitter)
-        if target == INITIAL != state.name:
-            # The upstream is gone. Without an id, whatever takes its name next is not ours.
-            record = replace(record, owned=record.external_id is not None or state.name == CREATING)
-            saved = replace(saved, checksums={})
+            record = enter(rules, record, target, now, jitter)
+        if target == INITIAL and state.name != INITIAL:
+            record, saved = _upstream_gone(record), replace(saved, checksums={})
         record = _plan(rules, state, replace(record, message=facts.message or ""), facts, now)
-    if record.tracker == after.inputs:
-        record = replace(record, echoes=0)
-    # Looking one step ahead lets Stalled appear in the same write as its cause.
-    ahead = decide(rules, replace(after, record=record), now, "")
-    return ahead if isinstance(ahead, Hold) else Hold(record), saved
+    if record.progress.tracker == after.inputs:
+        record = replace(record, throttle=replace(record.throttle, self_triggered=0))
+    return record, saved
 
 
-def _end_run(before: Observation, after: Observation, outcome: Outcome, now: float) -> Record:
-    record, run = with_id(after, outcome.facts.external_id), after.record.running
+def _close_run(before: Observation, after: Observation, outcome: Outcome, now: float) -> Record:
+    record, run = with_id(after, outcome.facts.external_id), after.record.runs.running
     assert run
-    copied = after.annotations.external.get("id") == record.external_id
+    upstream, throttle = record.upstream, record.throttle
+    if after.annotations.external.get("id") == upstream.external_id:
+        upstream = replace(upstream, former_id=None)
+    if before.inputs != after.inputs:
+        throttle = replace(throttle, self_triggered=throttle.self_triggered + 1)
+    finished = replace(run, finished_at=now, request=None)
+    runs = replace(record.runs, running=None, last_run=finished, request=run.request)
     return replace(
-        record,
-        running=None,
-        last_run=replace(run, finished_at=now, request=None),
-        request=run.request,
-        former_id=None if copied else record.former_id,
-        children=outcome.children,
-        echoes=record.echoes + (before.inputs != after.inputs),
+        record, runs=runs, upstream=upstream, throttle=throttle, children=outcome.children
     )
 
 
 def _default(rules: Rules, state: State, record: Record) -> str:
-    if state.settled and (record.tracker == record.change or record.just_imported):
+    progress = record.progress
+    if state.settled and (progress.tracker == progress.change or progress.just_imported):
         return state.name
     return next((name for name in state.defaults if _can_enter(rules, name)), state.name)
 
@@ -93,7 +94,7 @@ def _can_enter(rules: Rules, name: str) -> bool:
     return state.settled or state.halted or name == DELETED or name in rules.playbooks
 
 
-def _illegal(rules: Rules, state: State, target: str) -> str | None:
+def _forbidden(rules: Rules, state: State, target: str) -> str | None:
     if target == state.name:
         return None
     prefix = f'fact statebook_next_state is "{target}"'
@@ -109,21 +110,19 @@ def _illegal(rules: Rules, state: State, target: str) -> str | None:
 def _fail(
     rules: Rules, record: Record, outcome: Outcome, error: str, now: float, jitter: float
 ) -> Record:
-    record = replace(record, interrupted=record.interrupted or outcome.interrupted)
+    retry = replace(record.retry, interrupted=record.retry.interrupted or outcome.interrupted)
     if rules.machine.states[record.state].on_error not in (None, record.state):
-        return take_on_error(rules, record, error, now, jitter)
-    failures, permanent = record.failures + 1, outcome.facts.permanent_error
+        return take_on_error(rules, replace(record, retry=retry), error, now, jitter)
+    failures, permanent = retry.failures + 1, outcome.facts.permanent_error
+    planned = None if permanent else NextRun(now + rules.backoff(failures, jitter), Reason.RETRY)
     return replace(
-        record,
-        failures=failures,
-        error=error,
-        permanent=permanent,
-        stale_checksums=True,
-        next_run=None if permanent else NextRun(now + backoff(failures, jitter), Reason.RETRY),
+        record.planning(planned),
+        retry=replace(retry, failures=failures, error=error, permanent=permanent),
+        progress=replace(record.progress, stale_checksums=True),
     )
 
 
-def _guarded_field_changed(
+def _locked_field_changed(
     rules: Rules, target: str, before: Observation, after: Observation
 ) -> bool:
     return any(
@@ -135,58 +134,60 @@ def _guarded_field_changed(
 
 
 def _succeed(rules: Rules, before: Observation, record: Record, facts: Facts) -> Record:
+    progress, upstream = record.progress, record.upstream
     imported = record.state == IMPORT_REQUESTED and facts.next_state != IMPORT_REQUESTED
     if imported:
         named = before.annotations.external.get("id") or None
-        record = replace(
-            record,
-            external_id=record.external_id or named,
-            imported_as=named,
-            importing=None,
-            change=before.inputs,
-            superseded=False,
-        )
-    return replace(
+        external_id = upstream.external_id or named
+        upstream = replace(upstream, external_id=external_id, imported_as=named, importing=None)
+        progress = replace(progress, change=before.inputs, superseded=False)
+    stale = progress.stale_checksums and facts.checksums is None
+    record = replace(
         record,
-        failures=0,
-        error=None,
-        interrupted=False,
-        owned=record.owned or imported or record.state == rules.machine.initial,
-        just_imported=imported,
-        stale_checksums=record.stale_checksums and facts.checksums is None,
+        upstream=upstream,
+        progress=replace(progress, just_imported=imported, stale_checksums=stale),
+        retry=replace(record.retry, failures=0, error=None, interrupted=False),
     )
+    return _own(record, imported or record.state == rules.machine.initial)
 
 
-def _plan(rules: Rules, left: State, record: Record, facts: Facts, now: float) -> Record:
-    """Set the next run of an object whose playbook in state `left` has succeeded."""
+def _own(record: Record, earned: bool) -> Record:
+    return replace(record, upstream=replace(record.upstream, owned=True)) if earned else record
+
+
+def _upstream_gone(record: Record) -> Record:
+    """Without an id, whatever takes the upstream's name next is not ours."""
+    owned = record.upstream.external_id is not None or record.previous_state == CREATING
+    return replace(record, upstream=replace(record.upstream, owned=owned))
+
+
+def _plan(rules: Rules, ran: State, record: Record, facts: Facts, now: float) -> Record:
+    """Set the next run of an object whose playbook in the state `ran` has succeeded."""
     state, wait = rules.machine.states[record.state], facts.requeue_after
-    moved = state is not left
+    moved = state is not ran
     if state.settled:
-        return _settle(rules, left, record, wait, now)
+        return _settle(rules, ran, record, wait, now)
     if state.name == DELETED or (state.halted and not moved):
-        return replace(record, next_run=None)
+        return record.planning(None)
     if not moved:
         wait = rules.poll_interval if wait is None else wait
-        return replace(record, next_run=NextRun(now + wait, Reason.POLL))
-    assert record.next_run
-    at = max(record.next_run.at, now + (wait or 0))
-    return replace(record, next_run=NextRun(at, Reason.TRANSITION))
+        return record.planning(NextRun(now + wait, Reason.POLL))
+    assert record.runs.next_run
+    at = max(record.runs.next_run.at, now + (wait or 0))
+    return record.planning(NextRun(at, Reason.TRANSITION))
 
 
-def _settle(rules: Rules, left: State, record: Record, wait: float | None, now: float) -> Record:
-    assert record.change and record.last_run
-    if record.state in rules.playbooks:
-        if left.halted:
-            return record  # `enter` has planned the settled playbook, with backoff on a loop
-        if record.superseded or record.just_imported:
-            edit = record.last_run.inputs.change_since(record.change)
-            catch_up = NextRun(now, edit or Reason.TRANSITION)
-            return replace(record, next_run=catch_up, visited=(), laps=0)
+def _settle(rules: Rules, ran: State, record: Record, wait: float | None, now: float) -> Record:
+    progress, last = record.progress, record.runs.last_run
+    assert progress.change and last
+    has_playbook = record.state in rules.playbooks
+    if has_playbook and ran.halted:
+        return record  # `enter` has planned the settled playbook, with backoff on a loop
+    record = replace(record, throttle=record.throttle.afresh())
+    if has_playbook and (progress.superseded or progress.just_imported):
+        edit = last.inputs.change_since(progress.change)
+        return record.planning(NextRun(now, edit or Reason.TRANSITION))
     return replace(
-        record,
-        tracker=record.change,
-        next_run=None if wait is None else NextRun(now + wait, Reason.POLL),
-        stale_checksums=False,
-        visited=(),
-        laps=0,
+        record.planning(None if wait is None else NextRun(now + wait, Reason.POLL)),
+        progress=replace(progress, tracker=progress.change, stale_checksums=False),
     )

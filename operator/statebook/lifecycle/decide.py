@@ -1,4 +1,24 @@
-"""What to do about an object, from what it says now and never from how it got there."""
+"""What to do about an object, from what it says now and never from how it got there.
+
+For a live object:
+
+1. Ignore it if the watch's selector does not match.
+2. Hold it if its record cannot be read, or its reconciliation policy says to skip it.
+3. Start, correct or withdraw an import, as its annotations say.
+4. Stall it if a run could touch another object's upstream, or its state no longer exists.
+
+For an object that is being deleted:
+
+5. Ignore it if it lacks our finalizer.
+6. Release it if it is orphaned, cleaned up, or never made anything. Step 2 applies here too.
+7. Otherwise move it to DeletionRequested, unless its deletion is under way.
+
+Then for both:
+
+8. Take `onError` if the state's deadline has passed.
+9. Hold it if the state has no playbook, or a dependency is missing.
+10. Ask `schedule.py` when the next run is due. Start it, or hold the object until then.
+"""
 
 from dataclasses import replace
 
@@ -6,13 +26,13 @@ from statebook.lifecycle.annotations import DELETION_POLICY, RECONCILE_AT
 from statebook.lifecycle.decisions import Decision, Hold, Ignore, Release, Start
 from statebook.lifecycle.durations import format_duration
 from statebook.lifecycle.identity import follow_import, id_conflict, is_copy
-from statebook.lifecycle.intent import intend
 from statebook.lifecycle.machine import DELETED, DELETION_REQUESTED, IMPORT_REQUESTED, State
 from statebook.lifecycle.observation import MissingDependency, Observation
 from statebook.lifecycle.record import Record
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.schedule import next_run, throttle_note
-from statebook.lifecycle.transitions import deadline_of, enter, take_on_error
+from statebook.lifecycle.start import begin_run, commit_to_change
+from statebook.lifecycle.transitions import deadline_of, enter, enter_at_once, take_on_error
 
 _ASK_AGAIN = f"Edit the spec, or set {RECONCILE_AT} to a new value."
 _LEAVE = f"To delete it and leave the upstream alone, set {DELETION_POLICY}: orphan."
@@ -23,9 +43,9 @@ def decide(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision
         return _decide_deletion(rules, seen, now, run_id)
     if not seen.context.selected:
         return Ignore()
-    if hold := _barred(rules, seen):
+    if hold := _blocked(rules, seen):
         return hold
-    record = follow_import(rules, seen, now)
+    record = follow_import(rules, seen, seen.record, now)
     if conflict := id_conflict(rules, seen, record):
         return _stall(seen, record, conflict)
     if record.state not in rules.machine.states:
@@ -34,10 +54,16 @@ def decide(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision
     return _advance(rules, seen, record, now, run_id)
 
 
+def hold_after_run(rules: Rules, seen: Observation, record: Record, now: float) -> Hold:
+    """Looks one step past a concluded `record`, so that Stalled is written with its cause."""
+    ahead = decide(rules, replace(seen, record=record), now, "")
+    return ahead if isinstance(ahead, Hold) else Hold(record)
+
+
 def wants_finalizer(rules: Rules, seen: Observation, decision: Decision) -> bool:
     """Orphaning needs one too: without it the children are collected before we hear of it."""
     has_work = DELETION_REQUESTED in rules.playbooks or seen.annotations.orphan
-    began = seen.record.attempted or isinstance(decision, Start)
+    began = seen.record.upstream.attempted or isinstance(decision, Start)
     return has_work and began and not seen.deleting
 
 
@@ -47,23 +73,25 @@ def _decide_deletion(rules: Rules, seen: Observation, now: float, run_id: str) -
         return Ignore()
     if record.state == DELETED:
         return Release(record, seen.annotations.orphan)
-    deleted = replace(enter(record, DELETED, now), next_run=None, running=None)
+    deleted = enter(rules, record, DELETED, now)
+    deleted = replace(deleted, runs=replace(deleted.runs, next_run=None, running=None))
     if seen.annotations.orphan and not seen.unreadable:  # only the record knows the children
         return Release(deleted, orphan=True)
-    if hold := _barred(rules, seen):
+    if hold := _blocked(rules, seen):
         return hold
     if problem := seen.annotations.bad_deletion_policy:
         return _stall(seen, record, problem)
-    nothing_made = not record.attempted or record.state == IMPORT_REQUESTED or is_copy(seen)
-    if nothing_made or DELETION_REQUESTED not in rules.playbooks:
+    nothing_made = not record.upstream.attempted or record.state == IMPORT_REQUESTED
+    if nothing_made or is_copy(seen) or DELETION_REQUESTED not in rules.playbooks:
         return Release(deleted)
     under_way = (DELETION_REQUESTED, *rules.machine.states[DELETION_REQUESTED].next)
     if record.state not in under_way or record.state not in rules.playbooks:
-        record = enter(replace(record, visited=(), echoes=0), DELETION_REQUESTED, now)
+        record = replace(record, throttle=replace(record.throttle, self_triggered=0))
+        record = enter_at_once(rules, record, DELETION_REQUESTED, now)
     return _advance(rules, seen, record, now, run_id)
 
 
-def _barred(rules: Rules, seen: Observation) -> Hold | None:
+def _blocked(rules: Rules, seen: Observation) -> Hold | None:
     if problem := seen.unreadable or seen.annotations.bad_policy:
         return _stall(seen, seen.record, problem)
     if seen.annotations.skip:
@@ -76,46 +104,58 @@ def _advance(rules: Rules, seen: Observation, record: Record, now: float, run_id
     state = rules.machine.states[record.state]
     deadline = deadline_of(state, record)
     if deadline is not None and now >= deadline:
-        error = f"{state.name} passed its deadline of {format_duration(state.deadline or 0)}"
-        error += f": {record.message}" if record.message else ""
-        cut_short = record.interrupted or record.running is not None
-        record = replace(record, running=None, interrupted=cut_short)
-        return Hold(take_on_error(rules, record, error, now), until=now)
+        return Hold(_past_deadline(rules, record, state, now), until=now)
     if state.name not in rules.playbooks:
-        return _without_playbook(seen, record, state, now)
-    if missing := [a for a in seen.context.missing if a.needed_for_deletion or not seen.deleting]:
+        return _without_playbook(rules, seen, record, now)
+    if missing := [m for m in seen.context.missing if m.needed_for_deletion or not seen.deleting]:
         return _await_dependencies(seen, record, missing, deadline)
-    due = next_run(state, seen, record, now)
+    due = next_run(rules, seen, record, now)
     if due is None:
-        return _at_rest(seen, record, state)
+        return _nothing_due(seen, record, state)
     if due.at > now:
         until = min(due.at, deadline or due.at)
-        return Hold(record, until=until, note=throttle_note(seen, record))
-    time_left = None if deadline is None else deadline - now
-    return Start(intend(rules, seen, record, due.reason, now, run_id), due.reason, time_left)
+        return Hold(record, until=until, note=throttle_note(rules, seen, record))
+    record = begin_run(rules, seen, record, due.reason, now, run_id)
+    record = commit_to_change(rules, seen, record, due.reason, now)
+    return Start(record, due.reason, None if deadline is None else deadline - now)
 
 
-def _at_rest(seen: Observation, record: Record, state: State) -> Hold:
-    if record.permanent:
+def _past_deadline(rules: Rules, record: Record, state: State, now: float) -> Record:
+    error = f"{state.name} passed its deadline of {format_duration(state.deadline or 0)}"
+    error += f": {record.message}" if record.message else ""
+    if record.runs.running:  # its operator died, and the run is not repeated
+        record = replace(
+            record,
+            runs=replace(record.runs, running=None),
+            retry=replace(record.retry, interrupted=True),
+        )
+    return take_on_error(rules, record, error, now)
+
+
+def _nothing_due(seen: Observation, record: Record, state: State) -> Hold:
+    if record.retry.permanent:
         fix = f"{_ASK_AGAIN} {_LEAVE}" if seen.deleting else _ASK_AGAIN
-        return _stall(seen, record, f"{_sentence(record.error)} It will not be retried. {fix}")
+        error = _sentence(record.retry.error)
+        return _stall(seen, record, f"{error} It will not be retried. {fix}")
     if state.halted:
-        why = _sentence(record.message or record.cause or "Its playbook gave no cause")
+        why = _sentence(record.message or record.retry.cause or "Its playbook gave no cause")
         return _stall(seen, record, f"Halted in {state.name}: {why} {_ASK_AGAIN}")
     return Hold(record)
 
 
-def _without_playbook(seen: Observation, record: Record, state: State, now: float) -> Hold:
+def _without_playbook(rules: Rules, seen: Observation, record: Record, now: float) -> Hold:
+    """An object can rest in a settled or halted state. Any other needs its playbook back."""
+    state, last = rules.machine.states[record.state], record.runs.last_run
     if state.settled or state.halted:
-        record = replace(record, next_run=None)
-    acted_on = record.tracker or (record.last_run.inputs if record.last_run else seen.inputs)
+        record = record.planning(None)
+    acted_on = record.progress.tracker or (last.inputs if last else seen.inputs)
     edited = seen.inputs.generation != acted_on.generation
     if state.halted and state.next and (edited or seen.requested):
-        resumed = replace(record, visited=(), request=seen.annotations.request)
-        return Hold(enter(resumed, state.next[0], now), until=now)
+        resumed = replace(record, runs=replace(record.runs, request=seen.annotations.request))
+        return Hold(enter_at_once(rules, resumed, state.next[0], now), until=now)
     if state.halted:
-        return _at_rest(seen, record, state)
-    if not state.settled or record.tracker is None:
+        return _nothing_due(seen, record, state)
+    if not state.settled or record.progress.tracker is None:
         return _stall(seen, record, f"{state.name} has no playbook. Add one to watches.yaml.")
     if edited:
         fix = "Delete the object and create it again."
@@ -127,8 +167,10 @@ def _without_playbook(seen: Observation, record: Record, state: State, now: floa
 def _await_dependencies(
     seen: Observation, record: Record, missing: list[MissingDependency], until: float | None
 ) -> Hold:
-    message = " ".join([*(absence.message for absence in missing), *[_LEAVE] * seen.deleting])
-    if any(absence.needs_edit for absence in missing):
+    message = " ".join(each.message for each in missing)
+    if seen.deleting:
+        message += f" {_LEAVE}"
+    if any(each.needs_edit for each in missing):
         return replace(_stall(seen, record, message), until=until)
     return Hold(replace(record, generation=seen.inputs.generation), until=until, waiting=message)
 

@@ -23,12 +23,12 @@ class Hold:
     stalled: str | None = None
     """What a person has to do."""
     note: str | None = None
-    """Worth telling, and no bar to being Ready."""
+    """Shown on the object, which may still be Ready."""
 
 
 @dataclass(frozen=True)
 class Start:
-    """Store `record`, which holds the intent, and then run the playbook of its state."""
+    """Store `record`, which names the run, and then run the playbook of its state."""
 
     record: Record
     reason: Reason

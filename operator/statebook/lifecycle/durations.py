@@ -1,6 +1,10 @@
-"""Durations as Go writes them (`1h30m`, `500ms`), or as a number of seconds."""
+"""Durations as Go writes them (`1h30m`, `500ms`) or in seconds, and times as Kubernetes does."""
 
 import re
+from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import BeforeValidator, PlainSerializer
 
 LONGEST = 10 * 366 * 86400.0
 
@@ -39,3 +43,17 @@ def format_duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
     return "".join(f"{count}{unit}" for count, unit in parts if count) or "0s"
+
+
+def format_time(seconds: float, precision: str = "milliseconds") -> str:
+    # Rounded first: isoformat truncates, and a time must survive being read and written again.
+    moment = datetime.fromtimestamp(round(seconds, 3), UTC)
+    return moment.isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+Time = Annotated[
+    float,
+    BeforeValidator(lambda text: datetime.fromisoformat(str(text)).timestamp()),
+    PlainSerializer(lambda seconds: format_time(seconds)),
+]
+"""Seconds since the epoch in memory, and RFC 3339 when stored."""

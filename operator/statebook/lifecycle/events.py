@@ -18,9 +18,9 @@ def events_for(seen: Observation, hold: Hold) -> list[Event]:
     old, new = seen.record, hold.record
     told = {name: c.get("message", "") for name, c in stored_conditions(seen.status).items()}
     events = []
-    failed = new.error is not None and new.error != old.error
+    failed = new.retry.error is not None and new.retry.error != old.retry.error
     if failed:
-        events.append(Event("Failed", str(new.error)))
+        events.append(Event("Failed", str(new.retry.error)))
     if new.state != old.state:
         move = f"{old.state} -> {new.state}" + (f": {new.message}" if new.message else "")
         events.append(Event(new.state, move, warning=False))

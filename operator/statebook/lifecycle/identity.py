@@ -8,7 +8,7 @@ from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.record import NextRun, Record
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.tracker import Reason, digest
-from statebook.lifecycle.transitions import enter
+from statebook.lifecycle.transitions import enter_at_once
 
 
 def with_id(seen: Observation, external_id: str | None) -> Record:
@@ -16,27 +16,29 @@ def with_id(seen: Observation, external_id: str | None) -> Record:
     record, annotated = seen.record, seen.annotations.external.get("id")
     if external_id is None:
         return record
-    if record.state == IMPORT_REQUESTED:
-        return replace(record, external_id=external_id)
-    our_copy = annotated != external_id and annotated in (record.external_id, record.former_id)
-    former = annotated if our_copy else None
-    return replace(record, external_id=external_id, former_id=former, owned=True)
+    old = record.upstream
+    new = replace(old, external_id=external_id)
+    if record.state != IMPORT_REQUESTED:
+        # The annotation is rewritten in a second request, so for now it may hold our earlier id.
+        outdated = annotated != external_id and annotated in (old.external_id, old.former_id)
+        new = replace(new, owned=True, former_id=annotated if outdated else None)
+    return replace(record, upstream=new)
 
 
 def accepted_id(record: Record) -> str | None:
-    return None if record.state == IMPORT_REQUESTED else record.external_id
+    return None if record.state == IMPORT_REQUESTED else record.upstream.external_id
 
 
 def given_id(seen: Observation) -> str | None:
     """The id that a playbook gets. An annotation's is taken on trust only to try an import."""
     named = seen.annotations.external.get("id") if seen.record.state == IMPORT_REQUESTED else None
-    return named or seen.record.external_id
+    return named or seen.record.upstream.external_id
 
 
 def is_copy(seen: Observation) -> bool:
     """Whether it came with another object's record, and nobody has said that it takes over."""
-    record = seen.record
-    foreign = record.owned and record.subject not in (None, seen.full_name)
+    upstream = seen.record.upstream
+    foreign = upstream.owned and upstream.subject not in (None, seen.full_name)
     return foreign and seen.annotations.saved_for != seen.full_name
 
 
@@ -50,48 +52,45 @@ def id_annotations(rules: Rules, seen: Observation) -> dict[str, str]:
     return {f"{rules.names.external_prefix}id": ours, SAVED_FOR: seen.full_name}
 
 
-def follow_import(rules: Rules, seen: Observation, now: float) -> Record:
+def follow_import(rules: Rules, seen: Observation, record: Record, now: float) -> Record:
     """Until an import succeeds it follows the annotations: they can be corrected or withdrawn."""
-    record, external = seen.record, seen.annotations.external
+    external, upstream = seen.annotations.external, record.upstream
     if IMPORT_REQUESTED not in rules.machine.states:
         return record
-    has_upstream = record.owned or record.external_id is not None
+    has_upstream = upstream.owned or upstream.external_id is not None
     if record.state == rules.machine.initial and external and not has_upstream:
-        record = enter(replace(record, visited=()), IMPORT_REQUESTED, now)
+        record = enter_at_once(rules, record, IMPORT_REQUESTED, now)
     if record.state != IMPORT_REQUESTED:
         return record
     if not external:
-        withdrawn = replace(record, external_id=None, importing=None, visited=())
-        return enter(withdrawn, rules.machine.initial, now)
-    if record.importing == digest(external):
+        withdrawn = replace(record, upstream=replace(upstream, external_id=None, importing=None))
+        return enter_at_once(rules, withdrawn, rules.machine.initial, now)
+    if upstream.importing == digest(external):
         return record
     return replace(
-        record,
-        importing=digest(external),
-        external_id=None,
-        failures=0,
-        permanent=False,
-        next_run=NextRun(now, Reason.TRANSITION),
+        record.planning(NextRun(now, Reason.TRANSITION)),
+        upstream=replace(upstream, importing=digest(external), external_id=None),
+        retry=replace(record.retry, failures=0, permanent=False),
     )
 
 
 def id_conflict(rules: Rules, seen: Observation, record: Record) -> str | None:
     """Why running anything could touch the wrong upstream, and what to do about it."""
-    annotations, prefix = seen.annotations, rules.names.external_prefix
+    external, saved_for = seen.annotations.external, seen.annotations.saved_for
+    prefix, upstream = rules.names.external_prefix, record.upstream
     handover = f"To take the upstream over, orphan that one and set {SAVED_FOR}: {seen.full_name}."
     if is_copy(seen):
-        return f"This is a copy of {record.subject}, status and all. Delete it. {handover}"
+        return f"This is a copy of {upstream.subject}, status and all. Delete it. {handover}"
     if _disagrees(seen, record):
         return (
-            f"The annotation {prefix}id is {annotations.external['id']!r}, but this object manages "
-            f"{record.external_id!r}. Set it back or remove it."
+            f"The annotation {prefix}id is {external['id']!r}, but this object manages "
+            f"{upstream.external_id!r}. Set it back or remove it."
         )
-    if not annotations.external or (record.attempted and record.state != IMPORT_REQUESTED):
+    if not external or (upstream.attempted and record.state != IMPORT_REQUESTED):
         return None
     afresh = f"To create a new upstream, remove the {prefix}* annotations."
-    if annotations.saved_for not in (None, seen.full_name):
-        original = annotations.saved_for
-        return f"This is a copy of {original}, and names its upstream. {afresh} {handover}"
+    if saved_for not in (None, seen.full_name):
+        return f"This is a copy of {saved_for}, and names its upstream. {afresh} {handover}"
     if IMPORT_REQUESTED not in rules.machine.states:
         return f"This kind cannot import. If this is a backup, restore its status too. {afresh}"
     if IMPORT_REQUESTED not in rules.playbooks:
@@ -100,5 +99,9 @@ def id_conflict(rules: Rules, seen: Observation, record: Record) -> str | None:
 
 
 def _disagrees(seen: Observation, record: Record) -> bool:
-    ours, named = accepted_id(record), seen.annotations.external.get("id")
-    return ours is not None and named not in (None, ours, record.former_id, record.imported_as)
+    ours, named, upstream = (
+        accepted_id(record),
+        seen.annotations.external.get("id"),
+        record.upstream,
+    )
+    return ours is not None and named not in (None, ours, upstream.former_id, upstream.imported_as)

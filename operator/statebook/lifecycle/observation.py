@@ -1,12 +1,13 @@
-"""One object and its surroundings at one moment: the input of every decision."""
+"""One object and what it depends on at one moment: the input of every decision."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from statebook.lifecycle.annotations import Annotations, read_annotations
-from statebook.lifecycle.record import Child, Record, UnreadableRecordError, read_record
+from statebook.lifecycle.record import Child, Record
 from statebook.lifecycle.rules import FieldPath, Rules
+from statebook.lifecycle.stored import UnreadableRecordError, read_record
 from statebook.lifecycle.tracker import Tracker
 
 
@@ -48,6 +49,10 @@ class Observation:
     inputs: Tracker
     has_finalizer: bool
 
+    def within(self, context: Context) -> "Observation":
+        inputs = Tracker(self.inputs.generation, context.dependencies, context.revision)
+        return replace(self, context=context, inputs=inputs)
+
     @property
     def deleting(self) -> bool:
         return "deletionTimestamp" in self.object["metadata"]
@@ -63,7 +68,7 @@ class Observation:
 
     @property
     def requested(self) -> bool:
-        return self.annotations.request not in (None, self.record.request)
+        return self.annotations.request not in (None, self.record.runs.request)
 
 
 def observe(rules: Rules, obj: Mapping[str, Any], context: Context) -> Observation:

@@ -1,32 +1,17 @@
-"""`.status.statebook`: all that the lifecycle remembers about an object.
+"""All that the lifecycle remembers about an object, grouped by concern.
 
-This is a stored format. Every later release must open what an earlier one wrote, so a field may be
-added with a default, and anything more needs a new `FORMAT` and a migration in `read_record`.
+`stored.py` turns it into `.status.statebook` and back. There the groups are one flat mapping, and
+a field's name is its key, so names are unique across groups and never change.
 """
 
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Annotated, Any
+from dataclasses import dataclass, replace
+from typing import Annotated
 
-from pydantic import BeforeValidator, ConfigDict, PlainSerializer, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from statebook.lifecycle.durations import Time
 from statebook.lifecycle.tracker import Reason, Tracker
-
-FORMAT = 1
-
-
-def format_time(seconds: float, precision: str = "milliseconds") -> str:
-    # Rounded first: isoformat truncates, and a time must survive being read and written again.
-    moment = datetime.fromtimestamp(round(seconds, 3), UTC)
-    return moment.isoformat(timespec=precision).replace("+00:00", "Z")
-
-
-Time = Annotated[
-    float,
-    BeforeValidator(lambda text: datetime.fromisoformat(str(text)).timestamp()),
-    PlainSerializer(lambda seconds: format_time(seconds)),
-]
 
 
 class _Stored:
@@ -42,7 +27,11 @@ class RunRecord(_Stored):
     started_at: Time
     finished_at: Time | None = None
     request: str | None = None
-    """The `reconcile-at` value that this run uses up."""
+    """The `reconcile-at` value that this run answers."""
+
+    @property
+    def ended_at(self) -> float:
+        return self.finished_at or self.started_at
 
 
 @dataclass(frozen=True)
@@ -71,22 +60,37 @@ class Transition(_Stored):
 
 
 @dataclass(frozen=True)
-class Record(_Stored):
-    state: str
-    previous_state: str | None = None
-    transitions: tuple[Transition, ...] = ()
-    """The last few, oldest first. The last is when the present state was entered."""
-    message: str = ""
-    generation: int = 0
-    """The one last acted on."""
+class Progress(_Stored):
+    """Which inputs have reached the upstream.
+
+    A change is all the runs from new inputs to the next settled state.
+
+    Invariants
+    - `tracker` is set only in a settled state, and only then can the object be Ready.
+    - Before a run applies other inputs, `tracker` is cleared or its revision made unknown.
+    - While `superseded` or `just_imported`, reaching a settled state does not set `tracker`: that
+      state's playbook has to run first.
+    """
 
     tracker: Tracker | None = None
     """The inputs that are known to be wholly applied."""
     change: Tracker | None = None
     """The inputs that the present change began with."""
     superseded: bool = False
+    """A later run of this change was given other inputs than `change`."""
     just_imported: bool = False
     stale_checksums: bool = False
+    """`.status.checksums` may not describe the upstream, so playbooks are given none."""
+
+
+@dataclass(frozen=True)
+class Upstream(_Stored):
+    """What the object has made or taken over, and so what its deletion may destroy.
+
+    Invariants
+    - `attempted` is stored before the first run starts, and never taken back.
+    - Outside ImportRequested, an `external_id` implies `owned`. In it, nothing is owned.
+    """
 
     attempted: bool = False
     owned: bool = False
@@ -100,60 +104,84 @@ class Record(_Stored):
     importing: str | None = None
     """A hash of the annotations that the import is being tried with."""
 
+
+@dataclass(frozen=True)
+class Retry(_Stored):
+    """What has gone wrong, and whether it is tried again.
+
+    Invariants
+    - `failures`, `error` and `permanent` are about the present state. Leaving it clears them.
+    - `interrupted` outlasts moves: only a run that succeeds clears it.
+    - `cause` is set only in a halted state.
+    """
+
     failures: int = 0
     error: str | None = None
     permanent: bool = False
     interrupted: bool = False
+    """A run was cut short, so nobody knows how far it got."""
     cause: str | None = None
     """The failure that led to this halted state."""
+
+    @property
+    def problem(self) -> str | None:
+        return self.error or self.cause
+
+
+@dataclass(frozen=True)
+class Runs(_Stored):
+    """The present run, the last one and the next.
+
+    Invariants
+    - `running` is stored before its run starts. A step that finds it there follows a crash.
+    - Starting a run clears `next_run`, and only ending one moves its request to `request`.
+    """
 
     running: RunRecord | None = None
     last_run: RunRecord | None = None
     next_run: NextRun | None = None
     request: str | None = None
-    """The `reconcile-at` value last used up."""
+    """The `reconcile-at` value last answered."""
+
+
+@dataclass(frozen=True)
+class Throttle(_Stored):
+    """Counts the ways in which runs can cause more runs. They delay a run, and never drop one."""
+
     visited: tuple[str, ...] = ()
-    """The states left since it last settled."""
-    laps: int = 0
+    """The states left since the object last settled."""
+    revisits: Annotated[int, Field(alias="laps")] = 0
     """How many moves since then were back to one of those."""
     drifts: int = 0
     """Drift runs in quick succession."""
-    echoes: int = 0
+    self_triggered: Annotated[int, Field(alias="echoes")] = 0
     """Runs during which an input changed, since one ended with nothing left to do."""
+
+    def afresh(self) -> "Throttle":
+        """For a new walk through the states, on which none counts as visited."""
+        return replace(self, visited=(), revisits=0)
+
+
+@dataclass(frozen=True)
+class Record(_Stored):
+    state: str
+    previous_state: str | None = None
+    transitions: tuple[Transition, ...] = ()
+    """The last few, oldest first. The last is when the present state was entered."""
+    message: str = ""
+    generation: int = 0
+    """The one last acted on."""
+
+    progress: Progress = Progress()
+    upstream: Upstream = Upstream()
+    retry: Retry = Retry()
+    runs: Runs = Runs()
+    throttle: Throttle = Throttle()
 
     children: tuple[Child, ...] = ()
     status_fields: tuple[str, ...] = ()
     condition_types: tuple[str, ...] = ()
     """With `status_fields`, what playbooks set. An apply that left them out would erase them."""
 
-
-_ADAPTER = TypeAdapter(Record)
-
-
-class UnreadableRecordError(ValueError):
-    """Starting afresh could repeat a create, so such an object is left to a person."""
-
-
-def read_record(stored: object) -> Record:
-    version = stored.get("version") if isinstance(stored, dict) else None
-    if isinstance(version, int) and version > FORMAT:
-        raise UnreadableRecordError(
-            f".status.statebook has format {version}, which a newer Statebook wrote. "
-            "Upgrade the operator."
-        )
-    problem = "version: not a known format"
-    if version == FORMAT:
-        try:
-            return _ADAPTER.validate_python(stored)
-        except ValidationError as error:
-            first = error.errors()[0]
-            problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    raise UnreadableRecordError(
-        f".status.statebook cannot be read ({problem}). Repair it, or remove it to have the "
-        "object imported or created afresh."
-    )
-
-
-def write_record(record: Record) -> dict[str, Any]:
-    fields = _ADAPTER.dump_python(record, mode="json", by_alias=True, exclude_defaults=True)
-    return {"version": FORMAT, **fields}
+    def planning(self, next_run: NextRun | None) -> "Record":
+        return replace(self, runs=replace(self.runs, next_run=next_run))

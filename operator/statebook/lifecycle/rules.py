@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from statebook.lifecycle.backoff import Backoff
 from statebook.lifecycle.machine import LIFECYCLE, Machine
 
 FieldPath = tuple[str, ...]
@@ -35,3 +36,4 @@ class Rules:
     reapply_period: float | None = None
     names: Names = Names()
     guards: tuple[Guard, ...] = ()
+    backoff: Backoff = Backoff()

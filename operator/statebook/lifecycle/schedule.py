@@ -1,71 +1,80 @@
 """When an object's playbook runs next, and why."""
 
-from statebook.lifecycle.backoff import backoff
-from statebook.lifecycle.machine import State
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.record import NextRun, Record
+from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.tracker import Reason
 
-FREE_RUNS = 5
-"""So many runs may each lead to the next, through a child or an input, before the brake is on."""
+THROTTLE_AFTER = 5
+"""Runs that trigger themselves are throttled after this many in a row."""
 QUIET = 30.0
-"""So many seconds without drift release it."""
+"""After this many seconds without drift, the count of drift runs starts again."""
 
 
-def next_run(state: State, seen: Observation, record: Record, now: float) -> NextRun | None:
-    planned = record.next_run
-    if (resume := _echo_brake(seen, record)) > now:
+def next_run(rules: Rules, seen: Observation, record: Record, now: float) -> NextRun | None:
+    """The first rule that applies wins. None means that only a change can start a run."""
+    state, runs = rules.machine.states[record.state], record.runs
+    planned, before = runs.next_run, runs.running or runs.last_run
+
+    # A playbook that keeps changing its own inputs waits, whatever else is due.
+    if (resume := _self_trigger_ends(rules, seen, record)) > now:
         return NextRun(resume, Reason.TRANSITION)
+
+    # A state that has just been entered runs first.
     if planned and planned.reason is Reason.TRANSITION and (state.halted or planned.at <= now):
         return planned
-    if record.running and state.halted:  # its playbook tells entry from resuming by the reason
-        return NextRun(now, record.running.reason)
-    before = record.running or record.last_run
+    if runs.running and state.halted:  # its playbook tells entry from resuming by the reason
+        return NextRun(now, runs.running.reason)
     if before is None:
         return NextRun(now, Reason.TRANSITION)
+
+    # A request, a changed input or a crash cuts any wait short.
     if seen.requested:
         return NextRun(now, Reason.REQUESTED)
     change = seen.inputs.change_since(before.inputs)
-    if change and (change is Reason.SPEC_CHANGED or not state.halted or record.failures):
+    if change and (change is Reason.SPEC_CHANGED or not state.halted or record.retry.failures):
         return NextRun(now, change)
-    if record.running:
+    if runs.running:
         return NextRun(now, Reason.RETRY)
-    if record.permanent or not state.settled:
+    if record.retry.permanent or not state.settled:
         return planned
-    ended = before.finished_at or before.started_at
+
+    # Only a settled object has routine runs. The earliest of them is next.
     options = [planned] if planned else []
     if seen.context.drifts:
-        options.append(NextRun(ended + _brake(record.drifts), Reason.DRIFT))
-    if (period := seen.annotations.reapply_period) and not record.failures:
-        options.append(NextRun(ended + period, Reason.REAPPLY))
+        options.append(
+            NextRun(before.ended_at + _delay(rules, record.throttle.drifts), Reason.DRIFT)
+        )
+    if (period := seen.annotations.reapply_period) and not record.retry.failures:
+        options.append(NextRun(before.ended_at + period, Reason.REAPPLY))
     return min(options, key=lambda option: option.at, default=None)
 
 
-def count_drift(record: Record, now: float) -> int:
+def count_drift(rules: Rules, record: Record, now: float) -> int:
     """The value of `drifts` for a drift run that starts now."""
-    ended = record.last_run.finished_at if record.last_run else None
-    soon = ended is not None and now - ended < _brake(record.drifts) + QUIET
-    return record.drifts + 1 if soon else 1
+    last, drifts = record.runs.last_run, record.throttle.drifts
+    soon = last is not None and now - last.ended_at < _delay(rules, drifts) + QUIET
+    return drifts + 1 if soon else 1
 
 
-def throttle_note(seen: Observation, record: Record) -> str | None:
-    if _echo_brake(seen, record):
+def throttle_note(rules: Rules, seen: Observation, record: Record) -> str | None:
+    if _self_trigger_ends(rules, seen, record):
         return (
             "Throttled: the spec or a dependency changes during each run. The playbook may do it."
         )
-    if not seen.context.drifts or record.drifts < FREE_RUNS:
+    if not seen.context.drifts or record.throttle.drifts < THROTTLE_AFTER:
         return None
     names = ", ".join(str(drift.child) for drift in seen.context.drifts[:3])
     return f"Throttled: {names} keeps changing after each run. Something else may be writing it."
 
 
-def _echo_brake(seen: Observation, record: Record) -> float:
+def _self_trigger_ends(rules: Rules, seen: Observation, record: Record) -> float:
     """Until when a changed input has to wait, or zero."""
-    last = record.last_run
-    if record.echoes < FREE_RUNS or last is None or last.inputs == seen.inputs or seen.requested:
+    last, count = record.runs.last_run, record.throttle.self_triggered
+    if count < THROTTLE_AFTER or last is None or last.inputs == seen.inputs or seen.requested:
         return 0.0
-    return (last.finished_at or last.started_at) + _brake(record.echoes)
+    return last.ended_at + _delay(rules, count)
 
 
-def _brake(runs: int) -> float:
-    return backoff(runs - FREE_RUNS + 1) if runs >= FREE_RUNS else 0.0
+def _delay(rules: Rules, runs: int) -> float:
+    return rules.backoff(runs - THROTTLE_AFTER + 1) if runs >= THROTTLE_AFTER else 0.0

@@ -5,11 +5,12 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from statebook.lifecycle.decisions import Hold
-from statebook.lifecycle.durations import format_duration
+from statebook.lifecycle.durations import format_duration, format_time
 from statebook.lifecycle.facts import OUR_CONDITIONS, Condition, Facts
 from statebook.lifecycle.observation import Observation
-from statebook.lifecycle.record import Record, format_time, write_record
+from statebook.lifecycle.record import Record
 from statebook.lifecycle.rules import Rules
+from statebook.lifecycle.stored import write_record
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,8 @@ def warnings_of(seen: Observation, hold: Hold) -> list[str]:
 def _our_conditions(rules: Rules, seen: Observation, hold: Hold) -> list[Condition]:
     record = hold.record
     message = " ".join(filter(None, (record.message, *warnings_of(seen, hold))))
-    failed = bool(record.error or record.cause)
     conditions = [
-        Condition("State", str(not failed), record.state, message),
+        Condition("State", str(not record.retry.problem), record.state, message),
         _ready(rules, seen, hold),
     ]
     if hold.stalled:
@@ -87,18 +87,18 @@ def _ready(rules: Rules, seen: Observation, hold: Hold) -> Condition:
     record = hold.record
     if hold.stalled:
         return Condition("Ready", "False", "Error", hold.stalled)
-    if record.error or record.cause:
+    if record.retry.problem:
         message = f"{hold.waiting} Before that: " if hold.waiting else ""
         return Condition("Ready", "False", "Error", message + _failure(record))
     if not hold.waiting and _applied(rules, seen, record):
         return Condition("Ready", "True", "Settled")
-    progress = record.message or ("Applying a change." if record.last_run else "Starting.")
+    progress = record.message or ("Applying a change." if record.runs.last_run else "Starting.")
     return Condition("Ready", "False", "Pending", hold.waiting or hold.note or progress)
 
 
 def _applied(rules: Rules, seen: Observation, record: Record) -> bool:
-    """A new revision of the operator takes nothing from being Ready, unless the state moves."""
-    state, applied = rules.machine.states.get(record.state), record.tracker
+    """The revision is not compared: new playbooks leave an object Ready until its state moves."""
+    state, applied = rules.machine.states.get(record.state), record.progress.tracker
     if state is None or not state.settled or applied is None or seen.deleting:
         return False
     one_shot = record.state not in rules.playbooks
@@ -108,10 +108,11 @@ def _applied(rules: Rules, seen: Observation, record: Record) -> bool:
 
 
 def _failure(record: Record) -> str:
-    message = f"{(record.error or record.cause or '').rstrip('. ')}."
-    if not record.failures:
+    retry, last, planned = record.retry, record.runs.last_run, record.runs.next_run
+    message = f"{(retry.problem or '').rstrip('. ')}."
+    if not retry.failures:
         return message
-    if record.next_run and record.last_run and record.last_run.finished_at:
-        wait = format_duration(max(record.next_run.at - record.last_run.finished_at, 0))
-        return f"{message} Attempt {record.failures}; next in {wait}."
-    return f"{message} Attempt {record.failures}; trying again."
+    if planned and last and last.finished_at:
+        wait = format_duration(max(planned.at - last.finished_at, 0))
+        return f"{message} Attempt {retry.failures}; next in {wait}."
+    return f"{message} Attempt {retry.failures}; trying again."

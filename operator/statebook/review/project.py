@@ -9,14 +9,14 @@ from statebook.config.crds import completed_crds, crd_folder
 from statebook.config.files.documents import read_located
 from statebook.config.files.manifests import objects_in
 from statebook.config.files.mistakes import Mistakes, Place
-from statebook.config.watch import Project, SdkWatch, Watch
+from statebook.config.watch import Project, Watch
 from statebook.errors import ConfigError, StatebookError
 from statebook.kube.resources import Object
 from statebook.review.crds import crd_findings, crd_of, watch_findings
 from statebook.review.facts import fact_findings
 from statebook.review.findings import Finding, at, findings_of
 from statebook.review.inputs import input_problems
-from statebook.review.playbooks import Source, Task, load_playbooks
+from statebook.review.playbooks import Task, load_playbooks
 from statebook.review.samples import sample_findings
 from statebook.styles.sdk.differences import differences
 
@@ -58,8 +58,11 @@ def _places(project: Project) -> Mapping[tuple[str, str], Place]:
 def _playbook_findings(
     project: Project, crds: Sequence[Object], places: Mapping[tuple[str, str], Place]
 ) -> Iterator[Finding]:
-    every: list[Watch | SdkWatch] = [*project.watches, *project.sdk_watches]
-    wanted = [(watch, source) for watch in every for source in dict.fromkeys(_sources(watch))]
+    wanted = [
+        (entry, source)
+        for entry in project.entries
+        for source in dict.fromkeys(playbook.source for playbook in entry.all_playbooks)
+    ]
     answers = load_playbooks(project.root, [(source, watch.vars) for watch, source in wanted])
     tasks = {}
     for (watch, source), loaded in zip(wanted, answers, strict=True):
@@ -77,12 +80,6 @@ def _playbook_findings(
             users[task.where].append((watch, task))
     for where, uses in users.items():
         yield from _input_findings(where, uses, crds)
-
-
-def _sources(watch: Watch | SdkWatch) -> list[Source]:
-    if isinstance(watch, Watch):
-        return [playbook.source for playbook in watch.playbooks.values()]
-    return [watch.playbook.source, *([watch.finalizer.playbook.source] if watch.finalizer else [])]
 
 
 def _input_findings(

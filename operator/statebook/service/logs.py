@@ -5,7 +5,7 @@ import logging
 import sys
 from typing import Literal
 
-from statebook.lifecycle.record import format_time
+from statebook.lifecycle.durations import format_time
 
 LogFormat = Literal["text", "json"]
 

@@ -5,31 +5,29 @@ import gc
 import logging
 import signal
 from contextlib import AsyncExitStack
-from dataclasses import replace
 from functools import partial
 
 from statebook.config.watch import Project
 from statebook.control import metrics
 from statebook.control.queue import WorkQueue
-from statebook.control.reconciler import Reconciler, Services
+from statebook.control.reconciler import Scope, Services
 from statebook.control.references import References
+from statebook.control.runner import Runner
 from statebook.control.shell import Shell
 from statebook.control.workers import Workers
 from statebook.execution.executors import open_executor
 from statebook.kube.client.api import Api, ApiError, connect
-from statebook.kube.client.discovery import Served
 from statebook.kube.client.events import posting_events
 from statebook.kube.client.lease import Lease
 from statebook.kube.proxy.server import serve_proxy
-from statebook.kube.resources import Ref, Resource
-from statebook.service.guarded_metrics import serve_guarded_metrics
+from statebook.kube.resources import Ref
 from statebook.service.leadership import first_of, serve
+from statebook.service.metrics_server import serve_metrics
 from statebook.service.options import Options
 from statebook.service.probes import Health, serve_probes
 from statebook.service.startup import check_cluster
-from statebook.styles.handover import states_reconciler
+from statebook.styles.registry import style_of
 from statebook.styles.sdk.playbook_metrics import serve_playbook_metrics
-from statebook.styles.sdk.reconcile import Scope, SdkReconciler
 from statebook.webhooks.serving import Service, WebhookOptions, serve_webhooks
 
 log = logging.getLogger(__name__)
@@ -38,9 +36,9 @@ log = logging.getLogger(__name__)
 async def run_operator(project: Project, options: Options) -> None:
     stop = asyncio.Event()
     async with AsyncExitStack() as stack:
-        guarded = options.metrics_address if options.metrics_tls or options.metrics_rbac else None
-        plain = replace(options, metrics_address=None) if guarded else options
-        health = await stack.enter_async_context(serve_probes(plain))
+        enter, health = stack.enter_async_context, Health()
+        if options.health_address:
+            await enter(serve_probes(health, options.health_address))
 
         def on_signal() -> None:
             health.unready = "stopping"
@@ -48,11 +46,9 @@ async def run_operator(project: Project, options: Options) -> None:
 
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, on_signal)
-        api = await stack.enter_async_context(connect())
-        if guarded:
-            await stack.enter_async_context(
-                serve_guarded_metrics(api, guarded, options.metrics_tls, options.metrics_rbac)
-            )
+        api = await enter(connect())
+        if address := options.metrics_address:
+            await enter(serve_metrics(api, address, options.metrics_tls, options.metrics_rbac))
         starting = asyncio.ensure_future(_start(stack, api, project, options, health))
         await first_of(asyncio.wait([starting]), stop.wait())
         if stop.is_set():
@@ -75,19 +71,19 @@ async def _start(
         metrics.QUEUE_DEPTH.labels(metrics.priority(urgent)).set_function(
             partial(queue.depth, urgent)
         )
-    references = References(api, queue.add, all_namespaces=not options.namespaces)
+    references = References(api, queue.add, not options.namespaces, options.timing)
     stack.callback(references.close)
-    services = Services(
-        api=api,
-        events=await enter(posting_events(api)),
-        executor=await enter(open_executor(options.executor, project)),
-        proxy=await enter(serve_proxy(api)),
-        references=references,
-    )
+    events = await enter(posting_events(api))
+    executor = await enter(open_executor(options.executor, project))
+    runner = Runner(executor, await enter(serve_proxy(api)), events)
+    scope = Scope(options.namespaces, options.shard.has, queue.add)
+    services = Services(api, events, runner, references, scope, options.timing)
     if options.osdk_metric_port:
         await enter(serve_playbook_metrics(options.osdk_metric_port))
-    scope = Scope(options.namespaces, options.shard.has, queue.add)
-    reconcilers = _reconcilers(project, kinds, services, options, scope)
+    reconcilers = {
+        served.resource: style_of(entry, options.sdk).reconciler(served, services)
+        for entry, served in kinds
+    }
     workers = Workers(queue, reconcilers, services, options.slots)
 
     def on_event(ref: Ref, urgent: bool) -> None:
@@ -95,7 +91,13 @@ async def _start(
             queue.add(ref, urgent)
 
     shell = Shell(
-        api.credentials, reconcilers, options.namespaces, on_event, workers.recheck, workers.deleted
+        api.credentials,
+        reconcilers,
+        options.namespaces,
+        on_event,
+        workers.recheck,
+        workers.deleted,
+        options.timing,
     )
     health.find_stuck = partial(_find_stuck, api, shell, workers)
     gc.freeze()  # what is loaded by now stays, so no collection need look at it again
@@ -104,24 +106,11 @@ async def _start(
     health.unready = None
     log.info(
         "Watching %s in %s, with up to %d runs at once",
-        ", ".join(served.kind for served in kinds),
+        ", ".join(entry.kind for entry in project.entries),
         ", ".join(options.namespaces) or "all namespaces",
         options.slots,
     )
     return workers
-
-
-def _reconcilers(
-    project: Project, kinds: list[Served], services: Services, options: Options, scope: Scope
-) -> dict[Resource, Reconciler]:
-    served = iter(kinds)
-    made = [
-        states_reconciler(w, next(served), services, options.sdk, scope) for w in project.watches
-    ]
-    made += [
-        SdkReconciler(w, next(served), services, options.sdk, scope) for w in project.sdk_watches
-    ]
-    return {reconciler.served.resource: reconciler for reconciler in made}
 
 
 async def _find_stuck(api: Api, shell: Shell, workers: Workers) -> str | None:
@@ -143,7 +132,8 @@ def _lease(api: Api, options: Options) -> Lease | None:
     if not options.leader_elect:
         return None
     namespace = options.lease_namespace or api.credentials.namespace
-    return Lease(api, namespace, options.name, options.shard.index, options.shard.count)
+    shard = options.shard
+    return Lease(api, namespace, options.name, shard.index, shard.count, options.timing.lease)
 
 
 def _webhook_options(api: Api, options: Options) -> WebhookOptions:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Literal
 
 from statebook.errors import ConfigError
+from statebook.http_server import Address
 from statebook.kube.client.credentials import in_pod
 from statebook.kube.resources import Ref
 from statebook.styles.sdk.settings import Settings
-
-Address = tuple[str, int]
+from statebook.timing import Timing
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class Options:
     webhook_service: str | None
     webhook_cert_dir: Path | None
     admission: bool
+    timing: Timing = Timing()
     metrics_tls: bool = False
     metrics_rbac: bool = False
     sdk: Settings = field(default_factory=Settings)

@@ -7,24 +7,24 @@ Guarantees
 - While the entry has `formerly`, orphaning spares all children, also those that only the role knew.
 """
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from statebook.config.watch import Watch
+from statebook.control.permissions import Permission, permissions_on
 from statebook.control.reconciler import Reconciler, Requeue, Services
 from statebook.control.runlog import object_log
 from statebook.kube.client.discovery import Served
 from statebook.kube.resources import Object, Ref
-from statebook.kube.selectors import parse_selector
 from statebook.lifecycle.annotations import DELETION_POLICY
-from statebook.lifecycle.observation import Context, Observation, observe
-from statebook.lifecycle.rules import Names
+from statebook.lifecycle.observation import Observation
 from statebook.styles.sdk import conditions
-from statebook.styles.sdk.reconcile import Scope, SdkReconciler
 from statebook.styles.sdk.settings import Settings
+from statebook.styles.sdk.style import SdkStyle
 from statebook.styles.sdk.writes import finalizers, write_conditions, write_finalizer
-from statebook.styles.states.reconcile import LifecycleReconciler
+from statebook.styles.states.observe import observe_alone
+from statebook.styles.states.style import StatesStyle
 
 _UNPLANNED = (
     "This object was handled by a playbook or role and has not run under `states`, so its deletion "
@@ -33,27 +33,32 @@ _UNPLANNED = (
 )
 
 
-def states_reconciler(
-    watch: Watch, served: Served, services: Services, flags: Settings, scope: Scope
-) -> Reconciler:
-    lifecycle = LifecycleReconciler(watch, served, services)
-    if watch.former is None and watch.rules.names.finalizer == Names().finalizer:
-        return lifecycle
-    return Handover(watch, lifecycle, services, flags, scope)
+@dataclass(frozen=True)
+class HandoverStyle(StatesStyle):
+    flags: Settings
+
+    def permissions(self, served: Served, namespaces: Sequence[str], home: str) -> list[Permission]:
+        needed = super().permissions(served, namespaces, home)
+        if self.lifecycle.former:  # the role's children are orphaned by deleting with that policy
+            places = namespaces if served.namespaced else ()
+            needed += permissions_on(served.resource, ("delete",), places, required=False)
+        return needed
+
+    def reconciler(self, served: Served, services: Services) -> Reconciler:
+        return Handover(self.lifecycle, super().reconciler(served, services), services, self.flags)
 
 
 class Handover:
     def __init__(
-        self, watch: Watch, lifecycle: Reconciler, services: Services, flags: Settings, scope: Scope
+        self, watch: Watch, lifecycle: Reconciler, services: Services, flags: Settings
     ) -> None:
         self.served, self.longest_run = lifecycle.served, lifecycle.longest_run
         self._watch, self._lifecycle, self._services = watch, lifecycle, services
-        self._selects = parse_selector(watch.selector)
         self._spared: dict[Ref, str] = {}
         self._former: tuple[str, Reconciler] | None = None
         if watch.former and watch.former.finalizer:
             quiet = replace(watch.former, manage_status=False, watch_children=False)
-            former = SdkReconciler(quiet, self.served, services, flags, scope)
+            former = SdkStyle(quiet, flags).reconciler(self.served, services)
             self._former = watch.former.finalizer.name, former
             self.longest_run = max(self.longest_run, former.longest_run)
 
@@ -63,10 +68,10 @@ class Handover:
         return self._lifecycle.urgency(obj) and not carried_over
 
     async def reconcile(self, ref: Ref, obj: Object) -> Requeue | None:
-        seen = observe(self._watch.rules, obj, Context())
-        if not (seen.has_finalizer or self._selects(obj["metadata"].get("labels") or {})):
+        seen = observe_alone(self._watch, obj)
+        if not (seen.has_finalizer or seen.context.selected):
             return await self._lifecycle.reconcile(ref, obj)
-        untouched = conditions.has_run(obj) and not seen.record.attempted
+        untouched = conditions.has_run(obj) and not seen.record.upstream.attempted
         if self._former and self._former[0] in finalizers(obj):
             name, former = self._former
             if seen.deleting:
@@ -119,7 +124,8 @@ class Handover:
 
     def _has_settled(self, seen: Observation) -> bool:
         state = self._watch.rules.machine.states.get(seen.record.state)
-        return seen.has_finalizer and seen.record.owned and state is not None and state.settled
+        settled = state is not None and state.settled
+        return settled and seen.has_finalizer and seen.record.upstream.owned
 
     def _warn(self, ref: Ref, obj: Object, message: str) -> None:
         object_log(self._watch.kind, ref).warning("%s", message)

@@ -6,13 +6,7 @@ from pathlib import Path
 
 from statebook.config.load import load_project
 from statebook.config.watch import Project
-from statebook.errors import StatebookError
 from statebook.kube.client.api import Api, ApiError, connect
-
-_FIXES = {
-    0: "Check that it is up, and that KUBECONFIG names the right one.",
-    401: "The cluster refuses these credentials. Renew those in KUBECONFIG.",
-}
 
 
 def project_at_hand(watches_file: Path | None) -> Project | None:
@@ -27,4 +21,4 @@ async def cluster_at_hand() -> AsyncIterator[Api]:
         async with connect() as api:
             yield api
     except ApiError as error:
-        raise StatebookError(f"{error}\n{_FIXES.get(error.status, '')}".strip()) from None
+        raise error.with_advice() from None

@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 
-from statebook.config.watch import SdkWatch, Watch
+from statebook.config.watch import Entry, Watch
 from statebook.kube.client.api import Api
+from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.annotations import RECONCILE_AT
 from statebook.lifecycle.decide import decide
 from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
-from statebook.lifecycle.durations import format_duration
+from statebook.lifecycle.durations import format_duration, format_time
 from statebook.lifecycle.observation import Context, Observation, observe
-from statebook.lifecycle.record import Record, format_time
+from statebook.lifecycle.record import Record
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.schedule import next_run
 from statebook.lifecycle.status import stored_conditions
 from statebook.lifecycle.tracker import Reason
 from statebook.lifecycle.transitions import deadline_of
-from statebook.triage.surroundings import LiveChild, read_children, read_surroundings
+from statebook.styles.registry import style_of
+from statebook.triage.related import ChildReport, child_reports, observe_as_operator
 from statebook.triage.targets import Kind
 
 Section = tuple[str, Sequence[str]]
@@ -37,29 +39,29 @@ _IF_IT_STAYS = "If that does not happen, the operator is busy, stopped, or not w
 
 
 async def explain(api: Api, kind: Kind, obj: Object, now: float) -> str:
-    watch = kind.watch
-    seen = observe(watch.rules if isinstance(watch, Watch) else Rules(frozenset()), obj, Context())
+    watch = style_of(kind.watch).lifecycle if kind.watch else None
+    ref = Ref.of(kind.resource, obj)
+    seen = observe(watch.rules if watch else Rules(frozenset()), obj, Context())
     if seen.unreadable:
         sections: list[Section] = [("State", [seen.unreadable]), *_conditions(seen)]
-    elif isinstance(watch, Watch):
-        children = await read_children(api, seen.record)
-        context, dependencies = await read_surroundings(api, watch, obj, seen.record, children)
-        seen = observe(watch.rules, obj, context)
+    elif watch:
+        children = await child_reports(api, seen.record)
+        seen, dependencies = await observe_as_operator(api, watch, Owner.of(ref, obj), seen)
         sections = [*_past(seen, now), ("Next run", list(_decided(watch, seen, now)))]
         sections += [("Dependencies", dependencies), *_made(seen.record, children, now)]
-    elif "statebook" in seen.status and watch is None:
-        children = await read_children(api, seen.record)
+    elif "statebook" in seen.status and kind.watch is None:
+        children = await child_reports(api, seen.record)
         sections = [*_past(seen, now), ("Next run", list(_recorded(seen, now)))]
         sections += _made(seen.record, children, now)
     else:
-        sections = [("State", [_stateless(watch, obj)]), *_conditions(seen)]
+        sections = [("State", [_stateless(kind.watch, obj)]), *_conditions(seen)]
     if seen.deleting:
         held = ", ".join(obj["metadata"].get("finalizers") or ["nothing"])
         sections.insert(1, ("Deletion", [f"requested, and waiting for {held}"]))
-    return "\n".join([f"{kind.name} {Ref.of(kind.resource, obj)}", *_laid_out(sections)])
+    return "\n".join([f"{kind.name} {ref}", *_laid_out(sections)])
 
 
-def _stateless(watch: SdkWatch | None, obj: Object) -> str:
+def _stateless(watch: Entry | None, obj: Object) -> str:
     if watch:
         return "none: its entry is in Operator SDK's style, which keeps only conditions"
     for owner in obj["metadata"].get("ownerReferences") or ():
@@ -81,20 +83,20 @@ def _past(seen: Observation, now: float) -> Iterator[Section]:
     yield "State", [record.state + since, record.message] if begun else ["none yet"]
     yield from _conditions(seen)
     shown = " ".join(str(each.get("message")) for each in stored_conditions(seen.status).values())
-    if (failure := record.error or record.cause) and failure.rstrip(". ") not in shown:
+    if (failure := record.retry.problem) and failure.rstrip(". ") not in shown:
         yield "Failure", [failure]
-    yield "External id", [record.external_id or ""]
-    if run := record.last_run:
-        took = format_duration(round((run.finished_at or run.started_at) - run.started_at, 3))
-        outcome = "failed after" if record.error else "took"
+    yield "External id", [record.upstream.external_id or ""]
+    if run := record.runs.last_run:
+        took = format_duration(round(run.ended_at - run.started_at, 3))
+        outcome = "failed after" if record.retry.error else "took"
         what = f"{run.state} at {_moment(run.started_at, now)}, {outcome} {took}"
         yield "Last run", [what, _because(run.reason)]
-    if run := record.running:
+    if run := record.runs.running:
         yield "Running", [f"{run.state} since {_moment(run.started_at, now)}", _because(run.reason)]
 
 
 def _decided(watch: Watch, seen: Observation, now: float) -> Iterator[str]:
-    if seen.record.running:
+    if seen.record.runs.running:
         yield "decided when that run ends. If its operator has died, the next one repeats it."
         return
     match decide(watch.rules, seen, now, ""):
@@ -123,7 +125,7 @@ def _held(rules: Rules, seen: Observation, hold: Hold, now: float) -> Iterator[s
         yield from (f"a move to {record.state} is due now", _IF_IT_STAYS)
     elif record.state not in rules.playbooks:
         yield f"none: {record.state} has no playbook"
-    elif due := next_run(state, seen, record, now):
+    elif due := next_run(rules, seen, record, now):
         yield from (f"{record.state} at {_moment(due.at, now)}", _because(due.reason))
         yield hold.note or ""
     else:
@@ -133,14 +135,14 @@ def _held(rules: Rules, seen: Observation, hold: Hold, now: float) -> Iterator[s
 
 
 def _recorded(seen: Observation, now: float) -> Iterator[str]:
-    if due := seen.record.next_run:
+    if due := seen.record.runs.next_run:
         yield from (f"{seen.record.state} at {_moment(due.at, now)}", _because(due.reason))
     else:
         yield "none is recorded"
     yield "For reapplies and dependencies too, pass the operator's --watches-file."
 
 
-def _made(record: Record, children: Sequence[LiveChild], now: float) -> Iterator[Section]:
+def _made(record: Record, children: Sequence[ChildReport], now: float) -> Iterator[Section]:
     troubled_first = sorted(children, key=lambda each: each.standing == "as the last run left it")
     lines = [f"{each.child}, {each.standing}" for each in troubled_first[:MOST_CHILDREN_SHOWN]]
     more = len(children) - len(lines)

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from statebook.config.watch import SdkWatch, Watch
 from statebook.errors import StatebookError
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.observation import Context, observe
 from statebook.lifecycle.rules import Names, Rules
-from statebook.triage.surroundings import LiveChild, read_children
+from statebook.triage.related import ChildReport, child_reports
 from statebook.triage.targets import Kind
 
 _TRIES = 8
@@ -23,24 +22,17 @@ class Plan:
     consequences: tuple[str, ...]
 
 
-def our_finalizers(watch: Watch | SdkWatch | None) -> tuple[str, ...]:
-    if isinstance(watch, SdkWatch):
-        return (watch.finalizer.name,) if watch.finalizer else ()
-    if watch is None:
-        return (Names().finalizer,)
-    return (watch.rules.names.finalizer, *(our_finalizers(watch.former) if watch.former else ()))
-
-
 async def plan_release(api: Api, kind: Kind, obj: Object) -> Plan:
-    metadata, known = obj["metadata"], our_finalizers(kind.watch)
+    metadata = obj["metadata"]
+    known = kind.watch.finalizers if kind.watch else (Names().finalizer,)
     ours = tuple(name for name in _finalizers(obj) if name in known)
     others = [name for name in _finalizers(obj) if name not in known]
     seen = observe(Rules(frozenset()), obj, Context())
     upstream = "whatever its playbooks made outside the cluster"
-    if seen.record.external_id:
-        upstream = f"the upstream with the external id {seen.record.external_id}"
+    if seen.record.upstream.external_id:
+        upstream = f"the upstream with the external id {seen.record.upstream.external_id}"
     lines = [f"orphaned: {upstream}"]
-    children = await read_children(api, seen.record) if ours else []
+    children = await child_reports(api, seen.record) if ours else []
     lines += [_fate(each, metadata["uid"]) for each in children if each.standing != "gone"]
     lines += [f"kept: the finalizer {name}, which still holds it" for name in others]
     if not seen.deleting:
@@ -48,7 +40,7 @@ async def plan_release(api: Api, kind: Kind, obj: Object) -> Plan:
     return Plan(Ref.of(kind.resource, obj), obj, ours, tuple(lines))
 
 
-def _fate(each: LiveChild, uid: str) -> str:
+def _fate(each: ChildReport, uid: str) -> str:
     if each.live is None:
         return f"perhaps orphaned: {each.child}, which cannot be read"
     owners = [owner["uid"] for owner in each.live["metadata"].get("ownerReferences") or ()]

@@ -1,12 +1,12 @@
 """Finds the objects that a person names as kubectl would take them."""
 
-import asyncio
 from dataclasses import dataclass, replace
 
 from statebook.config.files.mistakes import hint, nearest, quoted
-from statebook.config.watch import Project, SdkWatch, Watch
+from statebook.config.watch import Entry, Project
 from statebook.errors import ConfigError, StatebookError
 from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.discovery import Served, discover_all
 from statebook.kube.resources import CRDS, Object, Ref, Resource
 
 
@@ -15,9 +15,7 @@ class Kind:
     name: str
     resource: Resource
     namespaced: bool
-    words: frozenset[str]
-    """All that it can be called, in lower case."""
-    watch: Watch | SdkWatch | None = None
+    watch: Entry | None = None
     """None if there is no project at hand, or it does not watch this kind."""
 
 
@@ -33,21 +31,18 @@ def split_target(words: list[str], whole_kind: bool = False) -> tuple[str, str]:
 
 async def find_kind(api: Api, word: str, project: Project | None) -> Kind:
     """A kind that the project watches goes before another of the same name."""
-    watches = {
-        (watch.api_version, watch.kind): watch
-        for some in ((project.watches, project.sdk_watches) if project else ())
-        for watch in some
-    }
-    kinds = [
-        replace(kind, watch=watches.get((kind.resource.api_version, kind.name)))
-        for kind in await _served_kinds(api)
+    watches = {(each.api_version, each.kind): each for each in project.entries} if project else {}
+    kinds = await discover_all(api)
+    named = [
+        Kind(k.kind, k.resource, k.namespaced, watches.get((k.resource.api_version, k.kind)))
+        for k in kinds
+        if word.lower() in _spellings(k)
     ]
-    named = [kind for kind in kinds if word.lower() in kind.words]
     named = [kind for kind in named if kind.watch] or named
     if len(groups := dict.fromkeys(str(kind.resource) for kind in named)) > 1:
         raise StatebookError(f"{quoted(word)} is ambiguous; say {' or '.join(groups)}")
     if not named:
-        near = nearest(word, (kind.name.lower() for kind in kinds), cutoff=0.7)
+        near = nearest(word, (each.kind.lower() for each in kinds), cutoff=0.7)
         fix = f'did you mean "{near}"?' if near else "check that KUBECONFIG names the right one"
         raise StatebookError(
             f"the cluster at {api.credentials.server} has no kind {quoted(word)}; {fix}"
@@ -55,30 +50,9 @@ async def find_kind(api: Api, word: str, project: Project | None) -> Kind:
     return named[0]
 
 
-async def _served_kinds(api: Api) -> list[Kind]:
-    """In each group, the preferred version comes first."""
-    groups = (await api.request("GET", "/apis"))["groups"]
-    versions = ["v1", *(each["groupVersion"] for group in groups for each in group["versions"])]
-    listings = await asyncio.gather(*(_kinds_in(api, version) for version in versions))
-    return [kind for listing in listings for kind in listing]
-
-
-async def _kinds_in(api: Api, api_version: str) -> list[Kind]:
-    try:
-        listing = await api.request("GET", Resource(api_version, "").path().rstrip("/"))
-    except ApiError as error:
-        if error.status in (0, 401):
-            raise
-        return []  # an aggregated API that is down, or not ours to see
-    kinds = []
-    for entry in listing.get("resources") or ():
-        resource = Resource(api_version, entry["name"])
-        words = {entry["kind"].lower(), entry["name"], *entry.get("shortNames", ())}
-        words |= {entry["singularName"]} if entry.get("singularName") else set()
-        words |= {f"{word}.{resource.group}" for word in words}
-        if "/" not in entry["name"]:
-            kinds.append(Kind(entry["kind"], resource, entry["namespaced"], frozenset(words)))
-    return kinds
+def _spellings(served: Served) -> set[str]:
+    words = {served.kind.lower(), served.resource.plural, *served.aliases}
+    return words | {f"{word}.{served.resource.group}" for word in words}
 
 
 async def as_stored(api: Api, kind: Kind) -> Kind:

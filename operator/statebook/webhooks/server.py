@@ -1,13 +1,13 @@
 """An HTTPS server whose certificate can be exchanged while it runs."""
 
-import contextlib
 import socket
 import ssl
-from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
 
 from aiohttp import web
 
 from statebook.errors import StatebookError
+from statebook.http_server import serve_http
 from statebook.webhooks.certificates import Identity
 
 
@@ -34,19 +34,12 @@ class Server:
         self._context = identity.tls_context()
         self.identity = identity
 
-    @contextlib.asynccontextmanager
-    async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
-        app = web.Application()
-        app.add_routes(self._routes)
-        runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=5)
-        await runner.setup()
+    def serving(self, listener: socket.socket) -> AbstractAsyncContextManager[int]:
         front = self.identity.tls_context()
         front.sni_callback = self._choose_context
-        try:
-            await web.SockSite(runner, listener, ssl_context=front).start()
-            yield
-        finally:
-            await runner.cleanup()
+        return serve_http(
+            self._routes, listener, tls=front, shutdown_timeout=5, auto_decompress=False
+        )
 
     def _choose_context(self, tls: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
         tls.context = self._context

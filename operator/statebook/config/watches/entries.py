@@ -26,6 +26,7 @@ def entry_fields(shape: EntryShape, place: Place) -> Mapping[str, Any]:
         "vars": shape.vars,
         "selector": build_selector(shape.selector, place / "selector"),
         "watch_children": shape.watch_dependent_resources,
+        "allow_empty_plays": shape.allow_empty_plays,
         "permissions": tuple(
             rule.model_dump(by_alias=True, exclude_defaults=True) for rule in shape.permissions
         ),

@@ -180,6 +180,8 @@ class EntryShape(Shape):
     """Only objects with these labels are handled."""
     watch_dependent_resources: bool = True
     """Whether a change to a child runs the playbook again."""
+    allow_empty_plays: bool = False
+    """Whether a run goes on past a play that matches no host, as long as another play does."""
     permissions: list[PermissionShape] = []
     """RBAC rules that the playbooks need."""
 

@@ -44,7 +44,8 @@ def former_watch(shape: SdkKeysShape, watch: Watch, layout: Layout, place: Place
                 f"{found[0]} is not replaced in an entry with `states`; "
                 f"write \"{{{{ lookup('env', '{found[1]}') }}}}\""
             )
-    shared = {key: getattr(watch, key) for key in ("group", "version", "kind", "vars")}
+    inherited = ("group", "version", "kind", "vars", "allow_empty_plays")
+    shared = {key: getattr(watch, key) for key in inherited}
     runs = finalizer is not None and not (finalizer.playbook or finalizer.role)
     return _built(shape, shared, layout, place / "formerly", runs=runs)
 

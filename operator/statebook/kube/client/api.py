@@ -31,6 +31,14 @@ class ApiError(StatebookError):
         self.status = status
         self.retry_after = retry_after
 
+    def with_advice(self) -> StatebookError:
+        """For a command or a start-up that ends on this error."""
+        advice = {
+            0: "Check that it is up, and that KUBECONFIG names the right one.",
+            401: "The cluster refuses these credentials. Renew those in KUBECONFIG.",
+        }
+        return StatebookError(f"{self}\n{advice.get(self.status, '')}".strip())
+
     @property
     def invalid(self) -> bool:
         """The body is at fault, so sending it again cannot help."""

@@ -1,50 +1,77 @@
-"""Asks the API server which kinds it serves and what we may do with them."""
+"""Asks the API server which kinds it serves."""
 
+import asyncio
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from statebook.errors import StatebookError
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.resources import Resource
 
-_REVIEWS = Resource("authorization.k8s.io/v1", "selfsubjectaccessreviews")
-
 
 @dataclass(frozen=True)
 class Served:
+    """A kind as the API server serves it."""
+
     kind: str
     resource: Resource
     namespaced: bool
     subresources: frozenset[str]
+    aliases: frozenset[str] = frozenset()
+    """Its singular and short names."""
+
+
+def parse_resource_list(api_version: str, listing: Mapping[str, Any]) -> list[Served]:
+    """From an APIResourceList."""
+    entries = listing.get("resources") or ()
+    names = [entry["name"].partition("/") for entry in entries]
+    return [
+        Served(
+            kind=entry["kind"],
+            resource=Resource(api_version, entry["name"]),
+            namespaced=entry["namespaced"],
+            subresources=frozenset(sub for of, _, sub in names if of == entry["name"] and sub),
+            aliases=frozenset(
+                filter(None, (entry.get("singularName"), *entry.get("shortNames", ())))
+            ),
+        )
+        for entry in entries
+        if "/" not in entry["name"]
+    ]
 
 
 async def discover(api: Api, api_version: str, kind: str) -> Served:
-    try:
-        listing = await api.request("GET", Resource(api_version, "").path().rstrip("/"))
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        listing = {"resources": []}
-    names = [entry["name"] for entry in listing["resources"]]
-    for entry in listing["resources"]:
-        if entry["kind"] == kind and "/" not in (plural := entry["name"]):
-            parts = (name.partition("/") for name in names)
-            subresources = frozenset(sub for parent, _, sub in parts if parent == plural and sub)
-            return Served(kind, Resource(api_version, plural), entry["namespaced"], subresources)
+    for served in await _kinds_in(api, api_version):
+        if served.kind == kind:
+            return served
     raise StatebookError(
         f"the cluster does not serve {kind} in {api_version}. "
         "Install its CRD: statebook crds | kubectl apply --server-side -f -"
     )
 
 
-async def may(
-    api: Api, verb: str, resource: Resource, namespace: str | None, subresource: str = ""
-) -> bool:
-    attributes = {
-        "verb": verb,
-        "group": resource.group,
-        "resource": resource.plural,
-        "subresource": subresource,
-        "namespace": namespace or "",
-    }
-    review = {"metadata": {}, "spec": {"resourceAttributes": attributes}}
-    return bool((await api.create(_REVIEWS, review))["status"]["allowed"])
+async def discover_all(api: Api) -> list[Served]:
+    """In each group, the preferred version comes first."""
+
+    async def readable(api_version: str) -> list[Served]:
+        try:
+            return await _kinds_in(api, api_version)
+        except ApiError as error:
+            if error.status in (0, 401):
+                raise
+            return []  # an aggregated API that is down, or not ours to see
+
+    groups = (await api.request("GET", "/apis"))["groups"]
+    versions = ["v1", *(each["groupVersion"] for group in groups for each in group["versions"])]
+    return [kind for kinds in await asyncio.gather(*map(readable, versions)) for kind in kinds]
+
+
+async def _kinds_in(api: Api, api_version: str) -> list[Served]:
+    try:
+        listing = await api.request("GET", Resource(api_version, "").path().rstrip("/"))
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return []
+    return parse_resource_list(api_version, listing)

@@ -9,7 +9,7 @@ from typing import Any
 
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.resources import EVENTS, Object
-from statebook.lifecycle.record import format_time
+from statebook.lifecycle.durations import format_time
 
 log = logging.getLogger(__name__)
 

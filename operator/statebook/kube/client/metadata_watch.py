@@ -7,10 +7,7 @@ import aiohttp
 
 from statebook.kube.client.api import NETWORK_ERRORS, Api, ApiError, raise_for_status
 from statebook.kube.resources import Object
-
-WATCH_SECONDS = 30
-"""The server ends each watch after this long, so one that hangs is noticed."""
-WATCH_PATIENCE = WATCH_SECONDS + 10
+from statebook.timing import Timing
 
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
 METADATA_LIST = _METADATA.format("List")
@@ -23,20 +20,22 @@ async def present_version(api: Api, path: str) -> str:
     return str(listing["metadata"]["resourceVersion"])
 
 
-async def watch_metadata(api: Api, path: str, since: str) -> AsyncIterator[tuple[str, Object]]:
+async def watch_metadata(
+    api: Api, path: str, since: str, timing: Timing
+) -> AsyncIterator[tuple[str, Object]]:
     """Yields each event's type and metadata. An ApiError with status 410 means events were lost."""
     params = {
         "watch": "true",
         "allowWatchBookmarks": "true",
         "resourceVersion": since,
-        "timeoutSeconds": str(WATCH_SECONDS),
+        "timeoutSeconds": str(round(timing.watch)),
     }
     try:
         async with api.session.get(
             api.url(path),
             params=params,
             headers={"Accept": _METADATA.format("")},
-            timeout=aiohttp.ClientTimeout(total=WATCH_PATIENCE, sock_connect=10),
+            timeout=aiohttp.ClientTimeout(total=timing.watch_patience, sock_connect=10),
         ) as response:
             await raise_for_status(response)
             rest = b""

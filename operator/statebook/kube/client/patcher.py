@@ -56,7 +56,7 @@ class Patcher:
             params={"fieldManager": self._owner},
         )
 
-    async def write_marks(
+    async def write_metadata(
         self, obj: Mapping[str, Any], finalizer: str | None, annotations: Mapping[str, str]
     ) -> Object:
         """Give all that we hold, each time: an apply removes what it leaves out."""

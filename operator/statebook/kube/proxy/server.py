@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
+from statebook.http_server import serve_http
 from statebook.kube.children import ChildSet
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.ownership import Owner
@@ -26,7 +27,7 @@ from statebook.kube.resources import Object
 T = TypeVar("T")
 
 _LARGEST_BODY = 64 * 1024 * 1024
-_LIMITS = {
+_LIMITS: dict[str, Any] = {
     "max_line_size": LONGEST_LINE,
     "max_field_size": LONGEST_LINE,
     "max_headers": MOST_HEADERS,
@@ -153,13 +154,8 @@ def _refusal(code: int, message: str) -> web.Response:
 @asynccontextmanager
 async def serve_proxy(api: Api) -> AsyncIterator[Proxy]:
     proxy = Proxy(api)
-    app = web.Application(client_max_size=_LARGEST_BODY, handler_args=_LIMITS)
-    app.router.add_route("*", "/{path:.*}", proxy.handle)
-    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        proxy.port = runner.addresses[0][1]
+    routes = [web.route("*", "/{path:.*}", proxy.handle)]
+    async with serve_http(
+        routes, ("127.0.0.1", 0), largest_body=_LARGEST_BODY, handler_cancellation=True, **_LIMITS
+    ) as proxy.port:
         yield proxy
-    finally:
-        await runner.cleanup()

@@ -7,9 +7,10 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from statebook.config.watch import SdkWatch
+from statebook.control.drift import read_children
 from statebook.control.references import References
 from statebook.kube.children import MOST_CHILDREN, ChildSet, content_digest
-from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.api import Api
 from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.tracker import digest
@@ -23,12 +24,12 @@ _ROLLOUT = "deployment.kubernetes.io/revision"
 
 def owner_of(ref: Ref, obj: Object) -> Owner:
     kind = f"{obj['kind']}.{ref.resource.group}".rstrip(".")
-    marks = {PRIMARY: f"{ref.namespace or ''}/{ref.name}", PRIMARY_TYPE: kind}
-    return Owner(ref, obj["kind"], obj["metadata"]["uid"], marks)
+    annotations = {PRIMARY: f"{ref.namespace or ''}/{ref.name}", PRIMARY_TYPE: kind}
+    return Owner(ref, obj["kind"], obj["metadata"]["uid"], annotations)
 
 
 class Children(ChildSet):
-    """Only what carries the owner's mark: two objects that write a third would wake each other."""
+    """Only what names it as owner: two objects that write a third would wake each other."""
 
     def __init__(self, watch: SdkWatch, owner: Owner, namespaces: Collection[str]) -> None:
         super().__init__()
@@ -50,28 +51,14 @@ class Children(ChildSet):
     async def changed(self, api: Api, references: References) -> bool:
         """Tells of each change once, whether or not the playbook then undoes it."""
         references.follow(self.owner.ref, (), self._digests)
-        differing: dict[Ref, Object | None] = {}
-        for ref, known in list(self._digests.items()):
-            entry = references[ref]
-            if entry.digest == known:
-                continue
-            changes = entry.changes
-            try:
-                live = await api.get(ref)
-            except ApiError as error:
-                if error.status not in (403, 405):
-                    raise
-                continue
-            if live is None or _digest(live) != known:
-                differing[ref] = live
-            elif entry.changes == changes:
-                entry.version, entry.digest = live["metadata"]["resourceVersion"], known
-        for ref, live in differing.items():  # only now, as an error above has the step repeated
-            if live:
-                self.add(ref, live)
+        read = read_children(api, dict(self._digests), references, _digest)
+        drifted = [child async for child in read if child.drifted]
+        for child in drifted:  # only now, as an error above has the step repeated
+            if child.obj:
+                self.add(child.ref, child.obj)
             else:
-                self.remove(ref)
-        return bool(differing)
+                self.remove(child.ref)
+        return bool(drifted)
 
     def _is_watched(self, ref: Ref, kind: str) -> bool:
         watch = self._watch

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from statebook.lifecycle.record import format_time
+from statebook.lifecycle.durations import format_time
 
 TYPES = ("Running", "Successful", "Failure")
 

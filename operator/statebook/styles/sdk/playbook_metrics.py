@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Annotated
 
 from aiohttp import web
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Metric, Summary
 from prometheus_client.registry import Collector, CollectorRegistry
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+
+from statebook.errors import StatebookError
+from statebook.http_server import serve_http
 
 log = logging.getLogger(__name__)
 
@@ -110,18 +113,11 @@ class PlaybookMetrics:
 @asynccontextmanager
 async def serve_playbook_metrics(port: int) -> AsyncIterator[None]:
     """On loopback even in a pod. A taken port is no error, as most projects never post to it."""
-    app = web.Application()
-    app.router.add_post("/metrics", PlaybookMetrics(REGISTRY).handle)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-    await runner.setup()
-    try:
+    routes = [web.post("/metrics", PlaybookMetrics(REGISTRY).handle)]
+    async with AsyncExitStack() as stack:
         try:
-            await web.TCPSite(runner, "127.0.0.1", port).start()
-        except OSError as error:
-            fix = "Free it, or choose another with --osdk-metric-port and the module's `address`"
-            log.warning(
-                "osdk_metric cannot reach us on port %d (%s). %s.", port, error.strerror, fix
-            )
+            flag = "--osdk-metric-port and the module's `address`"
+            await stack.enter_async_context(serve_http(routes, ("127.0.0.1", port), flag=flag))
+        except StatebookError as error:
+            log.warning("osdk_metric cannot reach us: %s.", error)
         yield
-    finally:
-        await runner.cleanup()

@@ -11,43 +11,33 @@ Caveats
 
 import random
 import time
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from statebook.config.watch import SdkWatch
-from statebook.control.reconciler import Requeue, Services
+from statebook.control.reconciler import Requeue, Scope, Services
 from statebook.control.runlog import object_log
 from statebook.kube.client.api import ApiError
 from statebook.kube.client.discovery import Served
 from statebook.kube.resources import Object, Ref
 from statebook.kube.selectors import parse_selector
-from statebook.lifecycle.durations import format_duration
-from statebook.lifecycle.record import format_time
+from statebook.lifecycle.durations import format_duration, format_time
 from statebook.lifecycle.tracker import Reason
 from statebook.styles.sdk import conditions
 from statebook.styles.sdk.children import Children, owner_of
 from statebook.styles.sdk.concurrency import ConcurrencyLimit
 from statebook.styles.sdk.conditions import Conditions, Outcome
-from statebook.styles.sdk.runs import run_playbook
+from statebook.styles.sdk.playbook import run_entry
 from statebook.styles.sdk.schedule import Due, Schedule, tracker_of
 from statebook.styles.sdk.settings import Settings, for_kind, for_object
 from statebook.styles.sdk.writes import finalizers, write_conditions, write_finalizer
 
 
-@dataclass(frozen=True)
-class Scope:
-    """Which objects this process handles, and how it gives one a turn."""
-
-    namespaces: Collection[str]
-    has: Callable[[Ref], bool]
-    wake: Callable[[Ref, bool], None]
-
-
 @dataclass
 class _Memory:
     children: Children
-    schedule: Schedule = field(default_factory=Schedule)
+    schedule: Schedule
     unwritten: Outcome | None = None
     finalized: bool = False
 
@@ -64,17 +54,17 @@ class SdkReconciler:
         self._limit = ConcurrencyLimit(self._settings.runs_at_once, scope.wake)
         self._started = format_time(time.time(), "seconds")
         self._memories: dict[Ref, _Memory] = {}
-        self._sightings: dict[Ref, tuple[str, bool]] = {}
+        self._last_events: dict[Ref, tuple[str, bool]] = {}
         """The tracker in each object's last event, and whether it was selected."""
 
     def urgency(self, obj: Mapping[str, Any]) -> bool | None:
-        """`_sightings` is shared with the watching thread, by single operations only."""
+        """`_last_events` is shared with the watching thread, by single operations only."""
         ref, selected = Ref.of(self.served.resource, dict(obj)), self._is_selected(obj)
-        before = self._sightings.get(ref)
+        before = self._last_events.get(ref)
         if not self._scope.has(ref) or not (selected or before):
             return None
-        now = self._sightings[ref] = tracker_of(self._watch, obj), selected
-        return None if now == before else before is not None or self._is_news(obj)
+        now = self._last_events[ref] = tracker_of(self._watch, obj), selected
+        return None if now == before else before is not None or self._is_new(obj)
 
     async def reconcile(self, ref: Ref, obj: Object) -> Requeue | None:
         memory = self._memories.get(ref)
@@ -82,7 +72,8 @@ class SdkReconciler:
             memory = None
         if memory is None and self._is_selected(obj):
             children = Children(self._watch, owner_of(ref, obj), self._scope.namespaces)
-            memory = self._memories[ref] = _Memory(children)
+            schedule = Schedule(self._services.timing.backoff)
+            memory = self._memories[ref] = _Memory(children, schedule)
         waits = False
         try:
             if memory:
@@ -95,7 +86,7 @@ class SdkReconciler:
             if due.at > time.monotonic():
                 return Requeue(due.at - time.monotonic())
             first = due.reason is Reason.TRANSITION
-            urgent = self._is_news(obj) if first else due.reason is Reason.SPEC_CHANGED
+            urgent = self._is_new(obj) if first else due.reason is Reason.SPEC_CHANGED
             if waits := not self._limit.enter(ref, urgent):
                 return None
             await self._run(ref, obj, memory, due.reason)
@@ -106,7 +97,7 @@ class SdkReconciler:
 
     def forget(self, ref: Ref) -> None:
         self._memories.pop(ref, None)
-        self._sightings.pop(ref, None)
+        self._last_events.pop(ref, None)
         self._limit.leave(ref)
         self._services.references.follow(ref, (), ())
 
@@ -136,8 +127,8 @@ class SdkReconciler:
         for problem in problems:
             log.warning("%s", problem)
             self._services.events.post(obj, "BadAnnotation", problem, True)
-        outcome = await run_playbook(
-            self._services, watch, settings, obj, memory.children, reason, log
+        outcome = await run_entry(
+            self._services.runner, watch, settings, obj, memory.children, reason, log
         )
         schedule.ran(outcome, settings.period, time.monotonic(), random.random())
         memory.unwritten, memory.finalized = outcome, deleting and outcome.complete
@@ -177,7 +168,7 @@ class SdkReconciler:
     def _is_selected(self, obj: Mapping[str, Any]) -> bool:
         return self._selects(obj["metadata"].get("labels") or {})
 
-    def _is_news(self, obj: Mapping[str, Any]) -> bool:
+    def _is_new(self, obj: Mapping[str, Any]) -> bool:
         """Whether an object's first run here is more than the routine one at start-up."""
         metadata = obj["metadata"]
         if "deletionTimestamp" in metadata:

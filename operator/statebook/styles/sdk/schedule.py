@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from statebook.config.watch import SdkWatch
-from statebook.lifecycle.backoff import backoff
+from statebook.lifecycle.backoff import Backoff
 from statebook.lifecycle.tracker import Reason, digest
 from statebook.styles.sdk.conditions import Outcome
 from statebook.styles.sdk.settings import SHORTEST_PAUSE
 
-_ECHO_WITHIN = 5.0
-_FREE_ECHOES = 3
+_SELF_TRIGGERED_WITHIN = 5.0
+_THROTTLE_AFTER = 3
 _BOOKKEEPING = ("resourceVersion", "managedFields", "finalizers")
 
 
@@ -38,31 +38,35 @@ class Due:
 
 @dataclass
 class Schedule:
+    backoff: Backoff = Backoff()
     tracker: str | None = None
     due: Due | None = None
     failures: int = 0
-    echoes: int = 0
+    self_triggered: int = 0
     """How many runs in a row were followed at once by a change to a child."""
     ended: float = 0.0
 
     def see(self, tracker: str, now: float) -> None:
         if tracker != self.tracker:
             self.due = Due(now, Reason.SPEC_CHANGED if self.tracker else Reason.TRANSITION)
-            self.tracker, self.failures, self.echoes = tracker, 0, 0
+            self.tracker, self.failures, self.self_triggered = tracker, 0, 0
 
     def child_changed(self, now: float) -> None:
         """A playbook that fights with another writer over a child is slowed like a failing one."""
         if self.failures or (self.due and self.due.reason is Reason.DRIFT):
             return
-        self.echoes = self.echoes + 1 if now - self.ended < _ECHO_WITHIN else 0
-        at = now + (backoff(self.echoes - _FREE_ECHOES) if self.echoes > _FREE_ECHOES else 0)
+        self.self_triggered = (
+            self.self_triggered + 1 if now - self.ended < _SELF_TRIGGERED_WITHIN else 0
+        )
+        excess = self.self_triggered - _THROTTLE_AFTER
+        at = now + (self.backoff(excess) if excess > 0 else 0)
         if self.due is None or at < self.due.at:
             self.due = Due(at, Reason.DRIFT)
 
     def ran(self, outcome: Outcome, period: float, now: float, jitter: float) -> None:
         self.ended, self.failures = now, self.failures + 1 if outcome.failure else 0
         if outcome.failure:
-            self.due = Due(now + backoff(self.failures, jitter), Reason.RETRY)
+            self.due = Due(now + self.backoff(self.failures, jitter), Reason.RETRY)
         elif outcome.requeue_after is not None:
             self.due = Due(now + max(outcome.requeue_after, SHORTEST_PAUSE), Reason.POLL)
         else:

@@ -25,7 +25,7 @@ class Settings:
     """Zero means never."""
     verbosity: int = 0
     arguments: tuple[str, ...] = ()
-    marks_children: bool = True
+    injects_owner: bool = True
     logs_output: bool = True
     runs_at_once: int | None = None
     """A limit for one kind, beneath that for all."""

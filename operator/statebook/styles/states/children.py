@@ -2,40 +2,30 @@
 
 from collections.abc import Iterable
 
+from statebook.control.drift import UNREADABLE, read_children
 from statebook.control.references import References
-from statebook.kube.children import content_digest, ref_of
+from statebook.kube.children import ref_of
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.ownership import Owner, retained, set_owned
 from statebook.lifecycle.observation import Drift
 from statebook.lifecycle.record import Child
 
-_UNREADABLE = (403, 405)
-
 
 async def find_drift(
-    api: Api, references: References, owner: Owner, children: Iterable[Child]
+    api: Api, references: References | None, owner: Owner, children: Iterable[Child]
 ) -> tuple[Drift, ...]:
-    """The children must be followed. One is read only if it changed since it last matched."""
-    drifts = []
-    for child in children:
-        ref = ref_of(child)
-        entry = references[ref]
-        if entry.digest == child.digest:
-            continue
-        changes = entry.changes
-        try:
-            live = await api.get(ref)
-            if live and retained(live):
-                await set_owned(api, owner, ref, live, False)
-        except ApiError as error:
-            if error.status not in _UNREADABLE:
-                raise
-            continue  # not ours to read, so only a reapply repairs it
-        found = content_digest(live) if live else None
-        if found != child.digest:
-            drifts.append(Drift(child, found))
-        elif live and entry.changes == changes:
-            entry.version, entry.digest = live["metadata"]["resourceVersion"], found
+    """The operator, which has `references`, also lets go of a child that has become retained."""
+    recorded, drifts = {ref_of(child): child for child in children}, []
+    expected = {ref: child.digest for ref, child in recorded.items()}
+    async for live in read_children(api, expected, references):
+        if references and live.obj and retained(live.obj):
+            try:
+                await set_owned(api, owner, live.ref, live.obj, False)
+            except ApiError as error:
+                if error.status not in UNREADABLE:
+                    raise
+        if live.drifted:
+            drifts.append(Drift(recorded[live.ref], live.digest))
     return tuple(drifts)
 
 
@@ -45,7 +35,7 @@ async def let_go(api: Api, owner: Owner, children: Iterable[Child], orphan: bool
         try:
             live = await api.get(ref)
         except ApiError as error:
-            if orphan or error.status not in _UNREADABLE:
+            if orphan or error.status not in UNREADABLE:
                 raise
             continue
         if live and (orphan or retained(live)):

@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from statebook.config.watch import Dependency
+from statebook.control.references import References
 from statebook.kube.client.api import Api
 from statebook.kube.resources import CONFIG_MAPS, SECRETS, Ref
 from statebook.lifecycle.observation import MissingDependency, value_at
 from statebook.lifecycle.tracker import digest
+
+RESOURCES = {"Secret": SECRETS, "ConfigMap": CONFIG_MAPS}
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 
@@ -21,19 +24,22 @@ class Dependencies:
     secrets: frozenset[str] = frozenset()
     digest: str = ""
     missing: tuple[MissingDependency, ...] = ()
+    located: Mapping[str, Ref | MissingDependency] = field(default_factory=dict)
+    changes: Mapping[Ref, int] = field(default_factory=dict)
+    """As `References` had counted them before this was read."""
 
 
 def locate(
-    declared: Mapping[str, Dependency], obj: Mapping[str, Any], namespace: str
+    api: Api, declared: Mapping[str, Dependency], obj: Mapping[str, Any]
 ) -> dict[str, Ref | MissingDependency]:
     """Leaves out an optional dependency that the object does not name."""
+    namespace = obj["metadata"].get("namespace") or api.credentials.namespace
     located: dict[str, Ref | MissingDependency] = {}
     for key, dependency in declared.items():
         path = dependency.name_from or ()
         name = dependency.name or value_at(obj, path)
         if isinstance(name, str) and _NAME.fullmatch(name):
-            resource = SECRETS if dependency.kind == "Secret" else CONFIG_MAPS
-            located[key] = Ref(resource, namespace, name)
+            located[key] = Ref(RESOURCES[dependency.kind], namespace, name)
         elif name not in (None, "") or not dependency.optional:
             problem = "is not set" if name in (None, "") else "is not a valid name"
             message = f"{'.'.join(path)} {problem}. It must name a {dependency.kind}."
@@ -44,8 +50,13 @@ def locate(
 
 
 async def read_dependencies(
-    api: Api, declared: Mapping[str, Dependency], located: Mapping[str, Ref | MissingDependency]
+    api: Api,
+    declared: Mapping[str, Dependency],
+    located: Mapping[str, Ref | MissingDependency],
+    references: References | None = None,
 ) -> Dependencies:
+    named = [ref for ref in located.values() if isinstance(ref, Ref)]
+    changes = references.changes(named) if references else {}
     values, digests, missing = {}, {}, []
     secrets: set[str] = set()
     for key, ref in located.items():
@@ -62,7 +73,9 @@ async def read_dependencies(
             if dependency.kind == "Secret":
                 secrets |= set(values[key].values())
     combined = digest(digests) if digests else ""
-    return Dependencies(values, frozenset(secrets - {""}), combined, tuple(missing))
+    return Dependencies(
+        values, frozenset(secrets - {""}), combined, tuple(missing), located, changes
+    )
 
 
 def _decode(obj: Mapping[str, Any]) -> dict[str, str]:

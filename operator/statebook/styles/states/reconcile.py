@@ -1,4 +1,12 @@
-"""The reconcile step: observe, decide, record intent, run, conclude, patch."""
+"""The reconcile step of a kind with `states`. It does the I/O, and `lifecycle` decides.
+
+1. Observe the object, its dependencies and the children that have changed.
+2. Decide: ignore, release, hold or start.
+3. Write the finalizer, and then the status. Before a run, that status names the run. Both writes
+   need the version that was read, so a conflict starts the step again before anything has run.
+4. Run the state's playbook.
+5. Conclude, and write the result. A conflict repeats only this.
+"""
 
 import secrets
 import time
@@ -15,79 +23,60 @@ from statebook.kube.client.api import ApiError
 from statebook.kube.client.discovery import Served
 from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
-from statebook.kube.selectors import parse_selector
 from statebook.lifecycle.conclude import Outcome
 from statebook.lifecycle.decide import decide, wants_finalizer
 from statebook.lifecycle.decisions import Hold, Ignore, Release
-from statebook.lifecycle.observation import Context, MissingDependency, Observation, observe
+from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.status import health_of
-from statebook.styles.states.children import find_drift, let_go
+from statebook.styles.states.children import let_go
 from statebook.styles.states.dependencies import Dependencies, locate, read_dependencies
-from statebook.styles.states.runs import run_playbook
+from statebook.styles.states.observe import observe_alone, observe_in_cluster
+from statebook.styles.states.playbook import run_state
 from statebook.styles.states.status_writer import LostError, StatusWriter
 
 
-class LifecycleReconciler:
+class StatesReconciler:
     def __init__(self, watch: Watch, served: Served, services: Services) -> None:
         self.served = served
-        self.longest_run = max(playbook.timeout for playbook in watch.playbooks.values())
-        self._watch, self._rules, self._services = watch, watch.rules, services
-        self._selects = parse_selector(watch.selector)
+        self.longest_run = max(playbook.timeout for playbook in watch.all_playbooks)
+        self._watch, self._services = watch, services
+        self._rules = replace(watch.rules, backoff=services.timing.backoff)
         self._counts = metrics.ObjectCounts(watch.kind)
 
     async def reconcile(self, ref: Ref, obj: Object) -> Requeue | None:
-        owner = Owner.of(ref, obj)
-        seen, dependencies = await self._observe(owner, obj)
+        services, watch, owner = self._services, self._watch, Owner.of(ref, obj)
+        seen, dependencies = await observe_in_cluster(
+            services.api, watch, owner, obj, services.references
+        )
         decision = decide(self._rules, seen, time.time(), secrets.token_hex(4))
-        writer = StatusWriter(self._services, self._rules, ref, seen)
+        writer = StatusWriter(services, self._rules, ref, seen)
         if isinstance(decision, Ignore):
             self.forget(ref)
             return None
         if isinstance(decision, Release):
             await self._release(writer, owner, decision)
             return None
-        await writer.mark(wants_finalizer(self._rules, seen, decision))
+        await writer.write_metadata(wants_finalizer(self._rules, seen, decision))
         await writer.write(decision if isinstance(decision, Hold) else Hold(decision.record))
         self._counts.count(ref, decision.record.state, health_of(writer.seen))
         if isinstance(decision, Hold):
             return None if decision.until is None else Requeue(decision.until - time.time())
         before = writer.seen
         writer.log.info("Running: %s", decision.reason.value)
-        outcome = await run_playbook(
-            self._services, self._watch, writer, owner, dependencies, decision.time_left
+        outcome = await run_state(
+            services.runner, watch, writer, owner, dependencies, decision.time_left
         )
-        return await self._conclude(writer, before, outcome)
+        with suppress(ApiError):  # then the next step notices a change, and Ready blinks
+            dependencies = await self._dependencies_now(writer.seen, dependencies, outcome)
+        return await self._conclude(writer, before, outcome, dependencies)
 
     def urgency(self, obj: Mapping[str, Any]) -> bool | None:
-        seen = observe(self._rules, obj, Context())
+        seen = observe_alone(self._watch, obj)
         return seen.deleting or seen.requested or seen.record.generation != seen.inputs.generation
 
     def forget(self, ref: Ref) -> None:
         self._services.references.follow(ref, (), ())
         self._counts.drop(ref)
-
-    async def _observe(self, owner: Owner, obj: Object) -> tuple[Observation, Dependencies]:
-        api, references, watch = self._services.api, self._services.references, self._watch
-        selected = self._selects(obj["metadata"].get("labels") or {})
-        seen = observe(self._rules, obj, Context(watch.revision, selected=selected))
-        ours = seen.has_finalizer if seen.deleting else selected
-        if not ours or (seen.deleting and seen.annotations.orphan):
-            return seen, Dependencies()
-        state = self._rules.machine.states.get(seen.record.state)
-        repairs = state is not None and state.settled and state.name in watch.playbooks
-        active = not (seen.deleting or seen.annotations.skip)
-        children = seen.record.children if watch.watch_children and repairs and active else ()
-        located = self._locate(obj)
-        named = [ref for ref in located.values() if isinstance(ref, Ref)]
-        references.follow(owner.ref, named, [ref_of(child) for child in children])
-        found = await read_dependencies(api, watch.dependencies, located)
-        drifts = await find_drift(api, references, owner, children)
-        context = Context(watch.revision, found.digest, found.missing, drifts, selected)
-        return observe(self._rules, obj, context), found
-
-    def _locate(self, obj: Mapping[str, Any]) -> dict[str, Ref | MissingDependency]:
-        namespace = obj["metadata"].get("namespace") or self._services.api.credentials.namespace
-        return locate(self._watch.dependencies, obj, namespace)
 
     async def _release(self, writer: StatusWriter, owner: Owner, release: Release) -> None:
         try:
@@ -101,23 +90,32 @@ class LifecycleReconciler:
         await writer.write(Hold(release.record))
         await writer.release()
 
+    async def _dependencies_now(
+        self, seen: Observation, given: Dependencies, outcome: Outcome
+    ) -> Dependencies:
+        """Reads them a second time only if they may have changed during the run."""
+        api, declared = self._services.api, self._watch.dependencies
+        located = locate(api, declared, seen.object)
+        # The watch may not yet have shown what the run itself has just written.
+        written = any(ref_of(child) in given.changes for child in outcome.children)
+        quiet = self._services.references.unchanged(given.changes)
+        if quiet and not written and located == given.located:
+            return given
+        return await read_dependencies(api, declared, located)
+
     async def _conclude(
-        self, writer: StatusWriter, before: Observation, outcome: Outcome
+        self, writer: StatusWriter, before: Observation, outcome: Outcome, found: Dependencies
     ) -> Requeue:
-        run = before.record.running
+        run = before.record.runs.running
         assert run
-        context = before.context
-        with suppress(ApiError):  # then the next step notices a change, and Ready blinks
-            located = self._locate(writer.seen.object)
-            found = await read_dependencies(self._services.api, self._watch.dependencies, located)
-            context = replace(context, dependencies=found.digest, missing=found.missing)
+        context = replace(before.context, dependencies=found.digest, missing=found.missing)
         try:
             await writer.conclude(before, outcome, context)
         except LostError as error:
             writer.log.info("The run's outcome is not written: %s.", error)
             result = "lost"
         else:
-            result = "failure" if writer.seen.record.error else "success"
+            result = "failure" if writer.seen.record.retry.error else "success"
         metrics.RUNS.labels(self._watch.kind, run.state, run.reason.value, result).inc()
-        planned = writer.seen.record.next_run
+        planned = writer.seen.record.runs.next_run
         return Requeue(0, same_change=planned is not None and planned.at <= time.time())

@@ -12,8 +12,8 @@ from statebook.errors import StatebookError
 from statebook.kube.client.api import ApiError
 from statebook.kube.client.patcher import Patcher
 from statebook.kube.resources import Object, Ref
-from statebook.lifecycle.backoff import backoff
 from statebook.lifecycle.conclude import Outcome, conclude
+from statebook.lifecycle.decide import hold_after_run
 from statebook.lifecycle.decisions import Hold
 from statebook.lifecycle.events import events_for
 from statebook.lifecycle.facts import Facts
@@ -50,16 +50,17 @@ class StatusWriter:
         events, log = events_for(self.seen, hold), self.log
         status = render(self._rules, self.seen, hold, time.time(), facts)
         self._see(await self._patcher.write_status(self.seen.object, status))
-        self._run = hold.record.running.id if hold.record.running else self._run
+        self._run = hold.record.runs.running.id if hold.record.runs.running else self._run
         for item in events:
             (log.warning if item.warning else log.info)("%s", item.message)
             self._services.events.post(self.seen.object, item.reason, item.message, item.warning)
 
-    async def mark(self, add_finalizer: bool = False) -> None:
+    async def write_metadata(self, add_finalizer: bool = False) -> None:
+        """Our finalizer and annotations."""
         keep = add_finalizer or self.seen.has_finalizer
         finalizer = self._rules.names.finalizer if keep else None
         annotations = id_annotations(self._rules, self.seen)
-        self._see(await self._patcher.write_marks(self.seen.object, finalizer, annotations))
+        self._see(await self._patcher.write_metadata(self.seen.object, finalizer, annotations))
 
     async def release(self) -> None:
         await self._patcher.remove_finalizer(self.seen.object, self._rules.names.finalizer)
@@ -67,40 +68,41 @@ class StatusWriter:
     async def save(self, facts: Facts) -> None:
         """The write-ahead facts. The id goes by itself, so that a bad status cannot lose it."""
         if facts.external_id:
-            await self._insist(
+            await self._retry(
                 lambda: self.write(Hold(with_id(self.seen, facts.external_id))), _SAVE_PATIENCE
             )
-            await self._insist(self.mark, _SAVE_PATIENCE)
+            await self._retry(self.write_metadata, _SAVE_PATIENCE)
         if facts.status:
             fields = Facts(status=facts.status)
-            await self._insist(lambda: self.write(Hold(self.seen.record), fields), _SAVE_PATIENCE)
+            await self._retry(lambda: self.write(Hold(self.seen.record), fields), _SAVE_PATIENCE)
 
     async def save_children(self, children: tuple[Child, ...]) -> None:
-        await self._insist(lambda: self.write(Hold(replace(self.seen.record, children=children))))
+        await self._retry(lambda: self.write(Hold(replace(self.seen.record, children=children))))
 
     async def conclude(self, before: Observation, outcome: Outcome, context: Context) -> None:
         """Waits out any outage: the alternative is to run the playbook again."""
 
         def write(outcome: Outcome) -> Awaitable[None]:
             now, jitter = time.time(), random.random()
-            return self.write(*conclude(self._rules, before, self.seen, outcome, now, jitter))
+            record, facts = conclude(self._rules, before, self.seen, outcome, now, jitter)
+            return self.write(hold_after_run(self._rules, self.seen, record, now), facts)
 
-        self.seen = observe(self._rules, self.seen.object, context)
+        self.seen = self.seen.within(context)
         try:
-            await self._insist(lambda: write(outcome))
+            await self._retry(lambda: write(outcome))
         except ApiError as error:
             failure = f"the API server refused the run's facts: {error}"
             facts = Facts(external_id=outcome.facts.external_id)
-            await self._insist(lambda: write(replace(outcome, facts=facts, failure=failure)))
+            await self._retry(lambda: write(replace(outcome, facts=facts, failure=failure)))
 
-    async def _insist(self, write: Callable[[], Awaitable[None]], patience: float = 1e9) -> None:
+    async def _retry(self, write: Callable[[], Awaitable[None]], patience: float = 1e9) -> None:
         """Repeat a write of this run on whatever the object has become."""
         give_up, failures = time.monotonic() + patience, 0
         while True:
             try:
                 async with self._one_at_a_time:
                     if failures:
-                        await self._read_again()
+                        await self._reread()
                     return await write()
             except ApiError as error:
                 if error.invalid or time.monotonic() > give_up:
@@ -108,17 +110,17 @@ class StatusWriter:
                 failures += 1
                 if error.status not in (404, 409):
                     self.log.warning("%s. Trying again.", error)
-                    wait = min(backoff(failures, random.random()) / 2, _LONGEST_WAIT)
+                    wait = min(self._rules.backoff(failures, random.random()) / 2, _LONGEST_WAIT)
                     await asyncio.sleep(max(wait, error.retry_after))
                 elif failures > 5:
                     await asyncio.sleep(random.random() / 10)
 
-    async def _read_again(self) -> None:
+    async def _reread(self) -> None:
         obj = await self._services.api.get(self._ref)
         if obj is None or obj["metadata"]["uid"] != self._uid:
             raise LostError("the object was deleted")
         self._see(obj)
-        running = self.seen.record.running
+        running = self.seen.record.runs.running
         if running is None or running.id != self._run:
             raise LostError("the object's record no longer names this run")
 

@@ -1,14 +1,12 @@
-"""One run of an entry's playbook or role, or of its finalizer's."""
+"""What an entry's playbook or role is given, and what its result means."""
 
 import base64
 import logging
-import time
 
 from statebook.config.watch import SdkWatch
 from statebook.control import metrics
-from statebook.control.reconciler import Services
 from statebook.control.runlog import Log
-from statebook.execution.events import Output
+from statebook.control.runner import Identity, Reporting, Runner
 from statebook.execution.run import Result, Run
 from statebook.kube.resources import Object
 from statebook.lifecycle.durations import parse_duration
@@ -18,12 +16,12 @@ from statebook.styles.sdk.conditions import Outcome
 from statebook.styles.sdk.settings import Settings
 from statebook.styles.sdk.variables import object_variable, variables_for
 
-_MARKING = ("POST",)
+_INJECT_ON = ("POST",)
 """ansible-operator gives no owner to what an apply creates, so such objects outlive theirs."""
 
 
-async def run_playbook(
-    services: Services,
+async def run_entry(
+    runner: Runner,
     watch: SdkWatch,
     settings: Settings,
     obj: Object,
@@ -39,28 +37,20 @@ async def run_playbook(
         log.warning("An object cannot set %s. Playbooks can read it in %s_spec.", names, whole)
     level = logging.INFO if settings.logs_output else logging.DEBUG
     verbosity = ["-" + "v" * settings.verbosity] if settings.verbosity else []
-    marking = _MARKING if settings.marks_children else ()
+    inject_on = _INJECT_ON if settings.injects_owner else ()
+    state = "Finalize" if finalizer else "Reconcile"
     log.info("Running%s: %s", " the finalizer" if finalizer else "", reason.value)
-    started = time.monotonic()
-    async with services.proxy.admit(children.owner, children, marking) as access:
-        run = Run(
-            playbook=finalizer.playbook if finalizer else watch.playbook,
-            inputs=variables.text,
-            vars=variables.templates,
-            secrets=frozenset({access.token, *_secrets_in(watch, obj)}),
-            kubeconfig=access.kubeconfig,
-            on_event=lambda e: (
-                log.log(level, "%s", e.line) if isinstance(e, Output) and e.line.strip() else None
-            ),
-            arguments=(*verbosity, *settings.arguments),
-        )
-        with metrics.RUNNING.track_inprogress():
-            outcome = _outcome(await services.executor.run(run))
-    state, result = (
-        "Finalize" if finalizer else "Reconcile",
-        "failure" if outcome.failure else "success",
+    run = Run(
+        playbook=finalizer.playbook if finalizer else watch.playbook,
+        inputs=variables.text,
+        vars=variables.templates,
+        secrets=frozenset(_secrets_in(watch, obj)),
+        arguments=(*verbosity, *settings.arguments),
+        allow_empty_plays=watch.allow_empty_plays,
     )
-    metrics.RUN_SECONDS.labels(watch.kind, state).observe(time.monotonic() - started)
+    identity = Identity(children.owner, children, inject_on)
+    outcome = _outcome(await runner.run(run, identity, Reporting(obj, state, log, level)))
+    result = "failure" if outcome.failure else "success"
     metrics.RUNS.labels(watch.kind, state, reason.value, result).inc()
     return outcome
 

@@ -1,53 +1,33 @@
-"""Serves /metrics over TLS, or only to callers whom the cluster's RBAC allows to get that path."""
+"""Serves /metrics: if asked to over TLS, or only to callers whom the cluster's RBAC allows."""
 
 import ssl
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager
 
 import prometheus_client
 from aiohttp import web
 
-from statebook.errors import StatebookError
+from statebook.http_server import Address, serve_http
 from statebook.kube.client.api import Api, ApiError
-from statebook.kube.resources import Resource
-from statebook.service.options import Address
+from statebook.kube.resources import ACCESS_REVIEWS, TOKEN_REVIEWS
 from statebook.webhooks.certificates import Identity
 from statebook.webhooks.keyring import Pair
-
-TOKEN_REVIEWS = Resource("authentication.k8s.io/v1", "tokenreviews")
-ACCESS_REVIEWS = Resource("authorization.k8s.io/v1", "subjectaccessreviews")
 
 _TEN_YEARS = 10 * 365 * 86400.0
 
 
-@asynccontextmanager
-async def serve_guarded_metrics(
+def serve_metrics(
     api: Api, address: Address, tls: bool, rbac: bool
-) -> AsyncIterator[None]:
+) -> AbstractAsyncContextManager[int]:
     async def metrics(request: web.Request) -> web.Response:
         if rbac:
             await _admit(api, request)
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
         return web.Response(body=prometheus_client.generate_latest(), headers=headers)
 
-    app = web.Application()
-    app.router.add_get("/metrics", metrics)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-    await runner.setup()
-    host, port = address
-    try:
-        try:
-            context = _self_signed() if tls else None
-            await web.TCPSite(runner, host or None, port, ssl_context=context).start()
-        except OSError as error:
-            fix = "choose another with --metrics-bind-address"
-            raise StatebookError(
-                f"cannot listen on {host}:{port} ({error.strerror}); {fix}"
-            ) from None
-        yield
-    finally:
-        await runner.cleanup()
+    context = _self_signed() if tls else None
+    routes = [web.get("/metrics", metrics)]
+    return serve_http(routes, address, flag="--metrics-bind-address", tls=context)
 
 
 def _self_signed() -> ssl.SSLContext:

@@ -1,0 +1,60 @@
+"""Compares an object's children in the cluster with what its last run left."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Container, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from statebook.control.references import References
+from statebook.kube.children import content_digest
+from statebook.kube.client.api import Api, ApiError
+from statebook.kube.resources import Object, Ref
+
+UNREADABLE = (403, 405)
+_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class LiveChild:
+    ref: Ref
+    obj: Object | None
+    """None if it is gone, or cannot be read."""
+    digest: str | None
+    drifted: bool
+    """Changed or gone. One that cannot be read has not drifted: only a reapply repairs it."""
+
+
+async def read_children(
+    api: Api,
+    expected: Mapping[Ref, str],
+    references: References | None = None,
+    digest_of: Callable[[Mapping[str, Any]], str] = content_digest,
+    unreadable: Container[int] = UNREADABLE,
+) -> AsyncIterator[LiveChild]:
+    """`expected` holds each child's digest.
+
+    With `references`, which must follow them all, a child is left out if it matched when it was
+    last read and no change to it has been seen since.
+    """
+
+    async def read(ref: Ref) -> LiveChild:
+        try:
+            obj = await api.get(ref)
+        except ApiError as error:
+            if error.status not in unreadable:
+                raise
+            return LiveChild(ref, None, None, drifted=False)
+        digest = digest_of(obj) if obj else None
+        return LiveChild(ref, obj, digest, drifted=digest != expected[ref])
+
+    refs = [ref for ref in expected if not references or references[ref].digest != expected[ref]]
+    for start in range(0, len(refs), _AT_ONCE):
+        batch = refs[start : start + _AT_ONCE]
+        changes = references.changes(batch) if references else {}
+        for child in await asyncio.gather(*map(read, batch)):
+            yield child  # first, so that a child on which the caller fails is read again
+            if references and child.obj and not child.drifted:
+                entry = references[child.ref]
+                if entry.changes == changes[child.ref]:
+                    entry.version = child.obj["metadata"]["resourceVersion"]
+                    entry.digest = child.digest

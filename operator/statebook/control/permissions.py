@@ -1,0 +1,125 @@
+"""The permissions that an operator needs, for start-up, `check --cluster` and `manifests` alike.
+
+Each style of watch adds its own, in `Style.permissions`.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+from statebook.config.watch import Entry
+from statebook.kube.client.api import Api
+from statebook.kube.resources import ACCESS_REVIEWS, LEASES, TOKEN_REVIEWS, Resource
+
+READ = ("get", "list", "watch")
+GRANT_THEM = "Grant that to the operator's account: `statebook manifests` prints the roles."
+
+_WRITES = {"create", "patch", "update"}
+_NEVER_STORED = ("authentication.k8s.io", "authorization.k8s.io")
+_OWN_REVIEWS = Resource("authorization.k8s.io/v1", "selfsubjectaccessreviews")
+
+
+class Permission(NamedTuple):
+    namespace: str | None
+    """None is the whole cluster."""
+    group: str
+    resource: str
+    """With its subresource, as in `pods/exec`."""
+    verb: str
+    name: str = ""
+    """Empty is any."""
+    required: bool = True
+    """Without one that is not, only a feature is lost, and we warn."""
+
+
+def permissions_on(
+    resource: Resource,
+    verbs: Sequence[str],
+    namespaces: Sequence[str | None],
+    subresource: str = "",
+    name: str = "",
+    required: bool = True,
+) -> list[Permission]:
+    """No namespaces means the whole cluster."""
+    what = f"{resource.plural}/{subresource}".rstrip("/")
+    return [
+        Permission(namespace, resource.group, what, verb, name, required)
+        for namespace, verb in product(namespaces or [None], verbs)
+    ]
+
+
+def from_rules(rules: Iterable[Mapping[str, Any]], namespace: str | None) -> Iterator[Permission]:
+    """Spells out RBAC rules."""
+    for rule in rules:
+        names = rule.get("resourceNames") or [""]
+        for parts in product(rule["apiGroups"], rule["resources"], rule["verbs"], names):
+            yield Permission(namespace, *parts)
+
+
+def for_leader_election(namespace: str) -> list[Permission]:
+    """Not by name: while resharding, the old replicas must go on renewing the old Leases."""
+    return permissions_on(LEASES, ("get", "list", "create", "update"), [namespace])
+
+
+def for_metrics_rbac() -> list[Permission]:
+    reviews = (TOKEN_REVIEWS, ACCESS_REVIEWS)
+    return [each for review in reviews for each in permissions_on(review, ("create",), ())]
+
+
+def for_playbooks(
+    watch: Entry, namespaces: Sequence[str], cluster_scoped: Container[tuple[str, str]]
+) -> Iterator[Permission]:
+    """What the entry declares, and what we need to look after the children that it writes."""
+    for declared in from_rules(watch.permissions, None):
+        anywhere = (declared.group, declared.resource.partition("/")[0]) in cluster_scoped
+        for namespace in namespaces if namespaces and not anywhere else [None]:
+            yield declared._replace(namespace=namespace)
+            for verb in _verbs_for_children(watch, declared):
+                yield declared._replace(namespace=namespace, verb=verb, required=False)
+
+
+def _verbs_for_children(watch: Entry, declared: Permission) -> Sequence[str]:
+    if declared.verb not in _WRITES or "/" in declared.resource or declared.group in _NEVER_STORED:
+        return ()
+    # A watch covers a whole collection, which would undo a limit to certain names.
+    watching = ("list", "watch") if watch.watch_children and not declared.name else ()
+    return ("get", "patch", *watching)
+
+
+async def find_missing(api: Api, wanted: Iterable[Permission]) -> tuple[list[str], list[str]]:
+    """Asks the API server. Returns lines on the required ones, and lines on the others."""
+    unique = dict.fromkeys(wanted)
+    asked = [each for each in unique if each.required or each._replace(required=True) not in unique]
+    answers = await asyncio.gather(*(_is_allowed(api, each) for each in asked))
+    verbs = defaultdict[Permission, list[str]](list)
+    for each, allowed in zip(asked, answers, strict=True):
+        if not allowed:
+            verbs[each._replace(verb="")].append(each.verb)
+    lines: dict[bool, list[str]] = {True: [], False: []}
+    for each, missing in verbs.items():
+        lines[each.required].append(f"missing permission to {', '.join(missing)} {_shown(each)}")
+    return lines[True], lines[False]
+
+
+async def _is_allowed(api: Api, permission: Permission) -> bool:
+    plural, _, subresource = permission.resource.partition("/")
+    attributes = {
+        "verb": permission.verb,
+        "group": permission.group,
+        "resource": plural,
+        "subresource": subresource,
+        "namespace": permission.namespace or "",
+        "name": permission.name,
+    }
+    review = {"metadata": {}, "spec": {"resourceAttributes": attributes}}
+    return bool((await api.create(_OWN_REVIEWS, review))["status"]["allowed"])
+
+
+def _shown(permission: Permission) -> str:
+    plural, slash, subresource = permission.resource.partition("/")
+    what = f"{plural}.{permission.group}".rstrip(".") + slash + subresource
+    named = f" named {permission.name}" if permission.name else ""
+    place = permission.namespace
+    return f"{what}{named} {f'in the namespace {place}' if place else 'across the cluster'}"

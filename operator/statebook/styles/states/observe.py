@@ -1,0 +1,52 @@
+"""Reads all that a decision about an object rests on. The operator and `explain` both use it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from statebook.config.watch import Watch
+from statebook.control.references import References
+from statebook.kube.children import ref_of
+from statebook.kube.client.api import Api
+from statebook.kube.client.ownership import Owner
+from statebook.kube.resources import Ref
+from statebook.kube.selectors import parse_selector
+from statebook.lifecycle.observation import Context, Observation, observe
+from statebook.lifecycle.record import Child
+from statebook.styles.states.children import find_drift
+from statebook.styles.states.dependencies import Dependencies, locate, read_dependencies
+
+
+def observe_alone(watch: Watch, obj: Mapping[str, Any]) -> Observation:
+    """What the object says by itself, with no request made."""
+    selected = parse_selector(watch.selector)(obj["metadata"].get("labels") or {})
+    return observe(watch.rules, obj, Context(watch.revision, selected=selected))
+
+
+async def observe_in_cluster(
+    api: Api, watch: Watch, owner: Owner, obj: Mapping[str, Any], references: References | None
+) -> tuple[Observation, Dependencies]:
+    """With `references`, a change to anything that is read here wakes the object.
+
+    Without, nothing is followed and nothing is written.
+    """
+    seen = observe_alone(watch, obj)
+    ours = seen.has_finalizer if seen.deleting else seen.context.selected
+    if not ours or (seen.deleting and seen.annotations.orphan):
+        return seen, Dependencies()
+    located, children = locate(api, watch.dependencies, obj), _watched_children(watch, seen)
+    if references:
+        named = [ref for ref in located.values() if isinstance(ref, Ref)]
+        references.follow(owner.ref, named, [ref_of(child) for child in children])
+    found = await read_dependencies(api, watch.dependencies, located, references)
+    drifts = await find_drift(api, references, owner, children)
+    context = replace(seen.context, dependencies=found.digest, missing=found.missing, drifts=drifts)
+    return seen.within(context), found
+
+
+def _watched_children(watch: Watch, seen: Observation) -> tuple[Child, ...]:
+    """Drift matters only where a playbook would repair it."""
+    state = watch.rules.machine.states.get(seen.record.state)
+    repairs = state is not None and state.settled and state.name in watch.playbooks
+    active = not (seen.deleting or seen.annotations.skip)
+    return seen.record.children if watch.watch_children and repairs and active else ()

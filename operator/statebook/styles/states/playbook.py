@@ -1,0 +1,78 @@
+"""What a state's playbook is given, and what its facts mean to the lifecycle."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from statebook.config.watch import Watch
+from statebook.control.runner import Identity, Reporting, Runner
+from statebook.errors import StatebookError
+from statebook.execution.redaction import Redactor
+from statebook.execution.run import Facts as RawFacts
+from statebook.execution.run import Run
+from statebook.kube.children import ChildSet
+from statebook.kube.client.ownership import Owner
+from statebook.lifecycle.conclude import Outcome
+from statebook.lifecycle.facts import read_facts
+from statebook.lifecycle.start import playbook_input
+from statebook.styles.states.dependencies import Dependencies
+from statebook.styles.states.status_writer import StatusWriter
+
+_SAVE_CHILDREN_EVERY = 1.0
+
+
+async def run_state(
+    runner: Runner,
+    watch: Watch,
+    writer: StatusWriter,
+    owner: Owner,
+    dependencies: Dependencies,
+    time_left: float | None,
+) -> Outcome:
+    """The stored record must name the run. `time_left` is until the state's deadline."""
+    seen, state = writer.seen, writer.seen.record.state
+    playbook, children = watch.playbooks[state], ChildSet(seen.record.children)
+    mask = Redactor(dependencies.secrets).mask
+
+    async def save(raw: RawFacts) -> None:
+        facts = read_facts(raw, mask)
+        await writer.save(facts)
+        if facts.problem:
+            raise StatebookError(facts.problem)
+
+    run = Run(
+        playbook=replace(playbook, timeout=min(playbook.timeout, time_left or playbook.timeout)),
+        inputs={"statebook": playbook_input(seen, dependencies.values)},
+        vars=watch.vars,
+        secrets=dependencies.secrets,
+        save=save,
+        allow_empty_plays=watch.allow_empty_plays,
+    )
+    started, saving = time.monotonic(), asyncio.create_task(_save_children(writer, children))
+    try:
+        reporting = Reporting(seen.object, state, writer.log)
+        result = await runner.run(run, Identity(owner, children), reporting)
+    finally:
+        saving.cancel()
+    failure = result.failure.message if result.failure else None
+    if failure and time_left == run.playbook.timeout <= time.monotonic() - started:
+        failure = f"{state} passed its deadline: {failure}"
+    facts = read_facts(result.facts, mask)
+    if facts.next_state and facts.next_state not in watch.rules.machine.states:
+        facts = replace(facts, next_state=mask(facts.next_state))  # an error will quote it
+    return Outcome(
+        facts=facts,
+        failure=failure,
+        interrupted=bool(result.failure and result.failure.interrupted),
+        children=children.children,
+    )
+
+
+async def _save_children(writer: StatusWriter, children: ChildSet) -> None:
+    """So that a crash cannot hide them from `orphan`. A quick run is spared the extra writes."""
+    with suppress(StatebookError):  # the conclusion meets the same error, and reports it
+        while True:
+            await asyncio.sleep(_SAVE_CHILDREN_EVERY)
+            if children.children != writer.seen.record.children:
+                await writer.save_children(children.children)

@@ -1,0 +1,73 @@
+"""Describes an object's dependencies and children to a person, without writing anything."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from statebook.config.watch import Watch
+from statebook.control.drift import read_children
+from statebook.kube.children import ref_of
+from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.ownership import Owner
+from statebook.kube.resources import Object, Ref
+from statebook.lifecycle.observation import Observation
+from statebook.lifecycle.record import Child, Record
+from statebook.styles.states.dependencies import Dependencies, locate
+from statebook.styles.states.observe import observe_alone, observe_in_cluster
+
+Standing = Literal["as the last run left it", "changed since the last run", "gone", "not readable"]
+
+
+@dataclass(frozen=True)
+class ChildReport:
+    child: Child
+    live: Object | None
+    standing: Standing
+
+
+async def child_reports(api: Api, record: Record) -> list[ChildReport]:
+    recorded = {ref_of(child): child for child in record.children}
+    expected, reports = {ref: child.digest for ref, child in recorded.items()}, []
+    # A child whose API is down must not stop a person's command.
+    async for live in read_children(api, expected, unreadable=range(402, 600)):
+        standing: Standing = "gone" if live.drifted else "not readable"
+        if live.obj:
+            standing = "changed since the last run" if live.drifted else "as the last run left it"
+        reports.append(ChildReport(recorded[live.ref], live.obj, standing))
+    return reports
+
+
+async def observe_as_operator(
+    api: Api, watch: Watch, owner: Owner, seen: Observation
+) -> tuple[Observation, list[str]]:
+    """With a line on each dependency, which never holds a value.
+
+    The revision is the recorded one, as the files at hand need not be those that are deployed.
+    Dependencies that we cannot read count as unchanged.
+    """
+    run = seen.record.runs.running or seen.record.runs.last_run
+    watch = replace(watch, revision=run.inputs.revision) if run else watch
+    # A cluster-scoped kind's dependencies are in the operator's namespace, which is not known.
+    if owner.ref.namespace:
+        with suppress(ApiError):
+            seen, found = await observe_in_cluster(api, watch, owner, seen.object, None)
+            return seen, list(_dependency_lines(api, watch, seen, found))
+    seen, blind = observe_alone(watch, seen.object), replace(watch, dependencies={})
+    with suppress(ApiError):
+        seen, _ = await observe_in_cluster(api, blind, owner, seen.object, None)
+    seen = seen.within(replace(seen.context, dependencies=run.inputs.dependencies if run else ""))
+    return seen, list(_dependency_lines(api, watch, seen, Dependencies()))
+
+
+def _dependency_lines(
+    api: Api, watch: Watch, seen: Observation, found: Dependencies
+) -> Iterator[str]:
+    located = locate(api, watch.dependencies, seen.object)
+    for key, dependency in watch.dependencies.items():
+        if isinstance(ref := located.get(key), Ref):
+            standing = "found" if key in found.values else "missing"
+            standing = standing if key in found.located else "not checked"
+            yield f"{key}: {dependency.kind} {ref.name}, {standing}"
+        else:
+            yield f"{key}: {ref.message if ref else 'optional, and not named'}"

@@ -29,7 +29,7 @@ test: setup
 	$(BIN)/pytest $(IN_LANES) -m 'not long' $(ARGS)
 
 test-long: setup
-	$(BIN)/pytest $(IN_LANES) -m long $(ARGS)
+	$(BIN)/pytest $(IN_LANES) -m long -rfEs $(ARGS)
 
 durations:
 	$(MAKE) test test-long ARGS=--record-durations

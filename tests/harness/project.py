@@ -10,7 +10,7 @@ import yaml
 from statebook.config.crds import completed_crds
 from statebook.config.load import load_project
 from statebook.testing import condition
-from tests.harness.objects import annotate, core, refusal, says
+from tests.harness.objects import annotate, core, record, refusal, says
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -134,6 +134,14 @@ class Subject:
 
     def saying(self, name, text):
         return self.until(lambda obj: text in (says(obj, name) or ""))
+
+    def looked_at(self):
+        """Returns once the operator has taken a whole step since now, and found nothing to run."""
+        mark = f"x{secrets.token_hex(3)}"
+        self.annotate("reapply-period", mark)
+        self.until(lambda obj: mark in says(obj, "State") and "running" not in record(obj))
+        self.annotate("reapply-period", None)
+        return self.until(lambda obj: mark not in says(obj, "State"))
 
     def event(self, reason):
         return self.cluster.wait_until(

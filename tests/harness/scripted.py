@@ -2,12 +2,11 @@
 
 import itertools
 import json
-import secrets
 from pathlib import Path
 
 import yaml
 
-from tests.harness.objects import crd, record, says
+from tests.harness.objects import crd, record
 from tests.harness.project import Project, Subject
 
 BASIC = ("Initial", "Created", "DeletionRequested")
@@ -71,14 +70,6 @@ class ScriptedSubject(Subject):
         """The object once that many runs have ended."""
         self.cluster.wait_until(lambda: len(self.runs) >= count)
         return self.until(lambda obj: "running" not in record(obj))
-
-    def looked_at(self):
-        """Returns once the operator has taken a whole step since now, and found nothing to run."""
-        mark = f"x{secrets.token_hex(3)}"
-        self.annotate("reapply-period", mark)
-        self.until(lambda obj: mark in says(obj, "State") and "running" not in record(obj))
-        self.annotate("reapply-period", None)
-        return self.until(lambda obj: mark not in says(obj, "State"))
 
 
 class Gate:

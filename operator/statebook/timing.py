@@ -19,6 +19,8 @@ class Timing:
     """The server ends each watch after this long, so that one that hangs is noticed."""
     stuck: float = 300.0
     """A step that outlasts its run's timeout by this much fails the liveness probe."""
+    patience: float = 8.0
+    """How long the runs of other kinds and namespaces may keep an object from a run slot."""
 
     @classmethod
     def parse(cls, text: str) -> "Timing":

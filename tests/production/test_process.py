@@ -10,7 +10,7 @@ import pytest
 
 from statebook.kube.client.api import ApiError, connect
 from statebook.service import logs
-from statebook.service.limits import default_slots
+from statebook.service.limits import default_capacity
 from tests.production.installing import write_kubeconfig
 
 GIB = 2**30
@@ -39,7 +39,7 @@ def test_the_cap_follows_the_cgroup_on_a_big_node(tmp_path, monkeypatch, cgroups
     for name, text in (tree | {"proc/self/cgroup": cgroups}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert default_slots(tmp_path) == slots
+    assert default_capacity(tmp_path).busy == slots
 
 
 async def test_a_refused_token_is_read_again_and_a_broken_file_is_ridden_out(

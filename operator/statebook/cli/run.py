@@ -132,7 +132,8 @@ def run(
     import asyncio
 
     from statebook.config.load import load_project
-    from statebook.service.limits import default_slots
+    from statebook.control.slots import Capacity
+    from statebook.service.limits import default_capacity
     from statebook.service.logs import set_up_logs
     from statebook.service.operator import run_operator
     from statebook.service.options import Options, Shard, parse_address, parse_namespaces
@@ -151,10 +152,11 @@ def run(
     metrics = metrics if metrics_bind_address is None else metrics_bind_address
     health = health if health_probe_bind_address is None else health_probe_bind_address
     debug_logs = os.environ.get("ANSIBLE_DEBUG_LOGS", "").lower() in ("1", "t", "true")
+    at_once = max_concurrent_reconciles
     options = Options(
         name=_name(leader_election_id or project.name),
         namespaces=parse_namespaces(namespace or []),
-        slots=max_concurrent_reconciles or default_slots(),
+        capacity=Capacity(at_once, at_once) if at_once else default_capacity(),
         executor=executor,
         metrics_address=parse_address("--metrics-bind-address", metrics),
         health_address=parse_address("--health-probe-bind-address", health),

@@ -3,7 +3,7 @@
 Guarantees
 - A key is handed to one worker at a time, and waits in the queue at most once.
 - A key added while it is being worked on is handed out again afterwards.
-- Urgent keys go first, but every fourth turn is routine work's if it has any waiting.
+- Urgent keys go before routine ones, and kinds and namespaces take turns: see `turns.py`.
 
 Assumptions
 - All calls come from one event loop.
@@ -11,14 +11,13 @@ Assumptions
 
 import asyncio
 import time
-from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic
 
-Key = TypeVar("Key", bound=Hashable)
+from statebook.control.turns import Group, Key, Turns
 
-URGENT_TURNS = 3
+_ROUTINE, _URGENT, _CALLED = range(3)
 
 
 @dataclass(frozen=True)
@@ -29,42 +28,34 @@ class Item(Generic[Key]):
 
 
 class WorkQueue(Generic[Key]):
-    def __init__(self) -> None:
-        self._lanes: dict[bool, OrderedDict[Key, float]] = {
-            True: OrderedDict(),
-            False: OrderedDict(),
-        }
+    def __init__(self, group_of: Callable[[Key], Group] = lambda _: Group()) -> None:
+        self._group_of = group_of
+        self._waiting: Turns[Key] = Turns()
         self._active: set[Key] = set()
-        self._again: dict[Key, bool] = {}
+        self._again: dict[Key, int] = {}
+        """The active keys that were added meanwhile, and with what priority."""
         self._timers: dict[Key, asyncio.TimerHandle] = {}
-        self._urgent_turns = 0
         self._filled = asyncio.Event()
 
     def depth(self, urgent: bool) -> int:
-        return len(self._lanes[urgent])
+        return self._waiting.count(_URGENT if urgent else _ROUTINE)
 
     def add(self, key: Key, urgent: bool = False) -> None:
-        if key in self._active:
-            self._again[key] = urgent or self._again.get(key, False)
-        elif key not in self._lanes[True]:
-            since = self._lanes[False].pop(key, None) if urgent else None
-            self._lanes[urgent].setdefault(key, since or time.monotonic())
-            self._filled.set()
+        self._add(key, _URGENT if urgent else _ROUTINE)
+
+    def call(self, key: Key) -> None:
+        """Put a key before the urgent ones, because a run slot stands empty for it."""
+        self._add(key, _CALLED)
 
     def discard(self, key: Key) -> None:
-        for lane in self._lanes.values():
-            lane.pop(key, None)
+        self._waiting.discard(key)
 
     async def take(self) -> Item[Key]:
-        while not (self._lanes[True] or self._lanes[False]):
+        while (turn := self._waiting.take()) is None:
             self._filled.clear()
             await self._filled.wait()
-        contested = bool(self._lanes[True] and self._lanes[False])
-        urgent = self._urgent_turns < URGENT_TURNS if contested else bool(self._lanes[True])
-        self._urgent_turns = self._urgent_turns + 1 if contested and urgent else 0
-        key, since = self._lanes[urgent].popitem(last=False)
-        self._active.add(key)
-        return Item(key, urgent, time.monotonic() - since)
+        self._active.add(turn.key)
+        return Item(turn.key, turn.priority == _URGENT, time.monotonic() - turn.since)
 
     def done(self, key: Key, again_in: float | None = None, urgent: bool = False) -> None:
         """`again_in` replaces whatever was asked for the last time."""
@@ -72,9 +63,16 @@ class WorkQueue(Generic[Key]):
         if timer := self._timers.pop(key, None):
             timer.cancel()
         if key in self._again:
-            self.add(key, self._again.pop(key))
+            self._add(key, self._again.pop(key))
         if again_in is not None and again_in <= 0:
             self.add(key, urgent)
         elif again_in is not None:
             loop = asyncio.get_running_loop()
             self._timers[key] = loop.call_later(again_in, self.add, key, urgent)
+
+    def _add(self, key: Key, priority: int) -> None:
+        if key in self._active:
+            self._again[key] = max(priority, self._again.get(key, _ROUTINE))
+        else:
+            self._waiting.add(key, self._group_of(key), priority)
+            self._filled.set()

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from statebook.control.references import References
 from statebook.control.runner import Runner
+from statebook.control.slots import Slots
 from statebook.kube.client.api import Api
 from statebook.kube.client.discovery import Served
 from statebook.kube.client.events import Events
@@ -29,6 +30,7 @@ class Services:
     api: Api
     events: Events
     runner: Runner
+    slots: Slots
     references: References
     scope: Scope
     timing: Timing
@@ -52,7 +54,10 @@ class Reconciler(Protocol):
         """
 
     async def reconcile(self, ref: Ref, obj: Object) -> Requeue | None:
-        """One step on the object as it was just read. An ApiError has it repeated, with backoff."""
+        """One step on the object as it was just read. An ApiError has it repeated, with backoff.
+
+        It claims a slot before it writes or runs anything for a playbook.
+        """
 
     def forget(self, ref: Ref) -> None:
         """Drop all that is held in memory about an object."""

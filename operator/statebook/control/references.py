@@ -19,6 +19,7 @@ from statebook.timing import Timing
 log = logging.getLogger(__name__)
 
 _LONGEST_WAIT = 10.0
+_LONGEST_WAIT_FOR_A_CRD = 3.0
 
 
 @dataclass(slots=True)
@@ -110,7 +111,8 @@ class References:
                     since = None
                 if failures == 3:
                     log.warning("Changes to %s go unseen until this passes: %s", resource, error)
-                wait = min(self._timing.backoff(failures, random.random()), _LONGEST_WAIT)
+                longest = _LONGEST_WAIT_FOR_A_CRD if error.status == 404 else _LONGEST_WAIT
+                wait = min(self._timing.backoff(failures, random.random()), longest)
                 await asyncio.sleep(max(wait, error.retry_after))
         del self._scopes[resource, namespace]
         self._working.discard((resource, namespace))
@@ -118,5 +120,7 @@ class References:
     def _changed(self, entry: Followed, in_doubt: bool = False) -> None:
         entry.changes += 1
         entry.version = entry.digest = None
+        # The many users of a shared dependency must not be looked at before an edited object.
+        may_be_urgent = len(entry.users) == 1 and not in_doubt
         for user, urgent in entry.users.items():
-            self._wake(user, urgent and not in_doubt)
+            self._wake(user, urgent and may_be_urgent)

@@ -11,10 +11,12 @@ import logging
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from statebook.control import metrics
 from statebook.control.runlog import Log
+from statebook.control.slots import Slots
 from statebook.execution.events import Event, Notice, Output
 from statebook.execution.run import Executor, Mode, Result, Run
 from statebook.kube.children import MOST_CHILDREN, ChildSet
@@ -49,8 +51,8 @@ class Reporting:
 
 
 class Runner:
-    def __init__(self, executor: Executor, proxy: Proxy, events: Events) -> None:
-        self._executor, self._proxy, self._events = executor, proxy, events
+    def __init__(self, executor: Executor, proxy: Proxy, events: Events, slots: Slots) -> None:
+        self._executor, self._proxy, self._events, self._slots = executor, proxy, events, slots
 
     async def run(self, run: Run, identity: Identity, reporting: Reporting) -> Result:
         """In check mode the proxy makes every write a dry run, whatever the playbook does."""
@@ -74,7 +76,11 @@ class Runner:
         ) as access:
             secrets = run.secrets | {access.token}
             admitted = replace(
-                run, kubeconfig=access.kubeconfig, secrets=secrets, on_event=on_event
+                run,
+                kubeconfig=access.kubeconfig,
+                secrets=secrets,
+                on_event=on_event,
+                on_process=partial(self._slots.set_process, identity.owner.ref),
             )
             with metrics.RUNNING.track_inprogress():
                 result = await self._executor.run(admitted)

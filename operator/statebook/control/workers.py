@@ -1,55 +1,65 @@
-"""Takes turns from the queue, as many at once as there are run slots."""
+"""Takes turns from the queue, and takes one reconcile step for each."""
 
 import asyncio
 import logging
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 
 from statebook.control import metrics
 from statebook.control.queue import Item, WorkQueue
 from statebook.control.reconciler import Reconciler, Requeue, Services
 from statebook.control.runlog import object_log
+from statebook.control.slots import Step
 from statebook.kube.client.api import ApiError
 from statebook.kube.resources import Object, Ref, Resource
 
+_WORKERS = 4
+"""Steps that talk to the API server at once. One that runs a playbook holds a slot instead."""
+_SLOW_STEP = 1.0
+"""A step that takes longer, say at a webhook that hangs, goes on without its worker."""
 _FREE_CONFLICTS = 5
 _LONGEST_WAIT_FOR_THE_API = 15.0
+_EVICTED = (
+    "The run is ended, and will be repeated. It was only waiting, and another kind or namespace "
+    "had no run slot. Poll instead of waiting, or allow more runs at once."
+)
 
 
 class Workers:
     def __init__(
-        self,
-        queue: WorkQueue[Ref],
-        reconcilers: Mapping[Resource, Reconciler],
-        services: Services,
-        slots: int,
+        self, queue: WorkQueue[Ref], reconcilers: Mapping[Resource, Reconciler], services: Services
     ) -> None:
         self._queue, self._reconcilers, self._services = queue, reconcilers, services
-        self._slots = asyncio.Semaphore(slots)
+        self._idle = asyncio.Semaphore(_WORKERS)
         self._steps: dict[asyncio.Task[None], float] = {}
         self._errors: dict[Ref, int] = {}
         self._known: set[Ref] = set()
         self._working_since: float | None = None
-        metrics.RUN_SLOTS.set(slots)
         for reconciler in reconcilers.values():  # a rate misses the first error of a new series
             metrics.STEP_ERRORS.labels(reconciler.served.kind)
 
     async def work(self) -> None:
         """Start steps until cancelled. Those under way go on until `finish`."""
         self._working_since = time.monotonic()
-        while True:
-            await self._slots.acquire()
-            try:
-                turn = await self._queue.take()
-            except asyncio.CancelledError:
-                self._slots.release()
-                raise
-            step = asyncio.create_task(self._take_turn(turn))
-            longest = self._reconcilers[turn.key.resource].longest_run
-            self._steps[step] = time.monotonic() + longest + self._services.timing.stuck
-            step.add_done_callback(self._steps.pop)
-            await asyncio.sleep(0)  # a task cancelled before it starts would never free its slot
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._services.slots.supervise())
+            while True:
+                await self._start_step()
+
+    async def _start_step(self) -> None:
+        await self._idle.acquire()
+        try:
+            turn = await self._queue.take()
+        except asyncio.CancelledError:
+            self._idle.release()
+            raise
+        step = asyncio.create_task(self._take_turn(turn, free_worker=cache(self._idle.release)))
+        longest = self._reconcilers[turn.key.resource].longest_run
+        self._steps[step] = time.monotonic() + longest + self._services.timing.stuck
+        step.add_done_callback(self._steps.pop)
+        await asyncio.sleep(0)  # a task cancelled before it starts would never free its worker
 
     async def finish(self, grace: float) -> None:
         """Give the steps under way `grace` seconds, then kill their runs."""
@@ -65,6 +75,7 @@ class Workers:
         """Leave the counting and following of objects to the next leader. No step may be left."""
         self._working_since = None
         self._errors.clear()
+        self._services.slots.clear()
         while self._known:
             ref = self._known.pop()
             self._reconcilers[ref.resource].forget(ref)
@@ -85,19 +96,35 @@ class Workers:
             if ref.resource == resource:
                 self._queue.add(ref)
 
-    async def _take_turn(self, turn: Item[Ref]) -> None:
-        # Time spent standing by says nothing of the load.
-        waited = min(turn.waited, time.monotonic() - (self._working_since or 0))
-        metrics.QUEUE_WAIT.labels(metrics.priority(turn.urgent)).observe(waited)
+    async def _take_turn(self, turn: Item[Ref], free_worker: Callable[[], None]) -> None:
+        """Only the first call of `free_worker` counts."""
+        began, task = time.monotonic(), asyncio.current_task()
+        assert task
+
+        def count_wait(until: float) -> None:
+            # Time spent standing by says nothing of the load.
+            waited = until - max(step.since, self._working_since or 0)
+            metrics.QUEUE_WAIT.labels(metrics.priority(step.urgent)).observe(waited)
+
+        def on_start() -> None:
+            count_wait(time.monotonic())
+            free_worker()
+
+        step = Step(turn.urgent, began - turn.waited, on_start, cancel=task.cancel)
+        slow = asyncio.get_running_loop().call_later(_SLOW_STEP, free_worker)
         again: Requeue | None = Requeue(0, same_change=True)
         try:
-            again = await self._step(turn.key)
+            with self._services.slots.during(turn.key, step):
+                again = await self._step(turn.key, step)
         finally:
-            urgent = turn.urgent and again is not None and again.same_change
+            if not (step.started or step.refused):
+                count_wait(began)
+            urgent = step.urgent and again is not None and again.same_change
             self._queue.done(turn.key, again.seconds if again else None, urgent)
-            self._slots.release()
+            slow.cancel()
+            free_worker()
 
-    async def _step(self, ref: Ref) -> Requeue | None:
+    async def _step(self, ref: Ref, step: Step) -> Requeue | None:
         reconciler, obj, again = self._reconcilers[ref.resource], None, None
         try:
             if (obj := await self._services.api.get(ref)) is None:
@@ -106,6 +133,11 @@ class Workers:
             else:
                 self._known.add(ref)
                 again = await reconciler.reconcile(ref, obj)
+        except asyncio.CancelledError:
+            if obj and step.evicted:
+                object_log(reconciler.served.kind, ref).warning("%s", _EVICTED)
+                self._services.events.post(obj, "Evicted", _EVICTED, True)
+            raise
         except Exception as error:  # one object must not stop the others
             return Requeue(self._report(reconciler.served.kind, ref, obj, error), same_change=True)
         self._errors.pop(ref, None)

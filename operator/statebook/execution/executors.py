@@ -53,9 +53,12 @@ class _Executor:
             job = pickle.dumps(_job(run, self._root))
             async with self._launcher.connect() as streams:
                 streams.reports.writer.write(job)
+                run.on_process(streams.supervisor)
                 status = await _follow(streams, report, run.playbook.timeout)
         except Exception as error:
             report.fail(f"cannot run the playbook: {error}")
+        finally:
+            run.on_process(None)
         return report.result(status)
 
 

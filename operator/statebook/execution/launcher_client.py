@@ -7,7 +7,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from statebook.errors import StatebookError
@@ -30,6 +30,7 @@ class Streams:
     lifeline: Stream
     reports: Stream
     output: Stream
+    supervisor: int = 0
 
 
 class Launcher:
@@ -67,7 +68,7 @@ class Launcher:
                     supervisor = await streams.lifeline.reader.readline()
                 if supervisor:
                     stack.push_async_callback(_reap_if_orphaned, int(supervisor), asked)
-                    yield streams
+                    yield replace(streams, supervisor=int(supervisor))
                     return
             async with self._lock:
                 if self._process is asked:
@@ -90,7 +91,7 @@ class Launcher:
                 assert self._socket and self._process, "start() comes first"
                 with suppress(OSError):  # shows as a lifeline that closes at once
                     socket.send_fds(self._socket, [b"r"], [end.fileno() for end in with_theirs])
-                return self._process, Streams(*streams)
+                return self._process, Streams(streams[0], streams[1], streams[2])
         finally:
             for end in with_theirs:
                 end.close()

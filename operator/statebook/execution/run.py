@@ -45,6 +45,8 @@ class Run:
     """
     on_event: Callable[[Event], None] = lambda event: None
     """Called on the event loop, so it must be quick. If it raises, the run goes on."""
+    on_process: Callable[[int | None], None] = lambda pid: None
+    """Gets the id of the process at the top of the run, and None once that has ended."""
     arguments: tuple[str, ...] = ()
     """More arguments for ansible-playbook, such as -vv or --tags."""
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)

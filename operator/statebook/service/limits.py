@@ -7,15 +7,27 @@ from pathlib import Path
 
 import psutil
 
+from statebook.control.slots import Capacity
+
 MIB = 1024 * 1024
 RESIDENT = 256 * MIB
 """The operator and the warm process."""
 PER_RUN = 96 * MIB
 RUNS_PER_CPU = 2
-"""Runs spend much of their time waiting."""
+"""Even a busy run spends much of its time waiting for the API server."""
+MOST_RUNS = 128
+"""Each takes a few of the 1,024 file descriptors that a process can count on."""
 
 
-def default_slots(root: Path = Path("/")) -> int:
+def default_capacity(root: Path = Path("/")) -> Capacity:
+    cpus, memory = _resources(root)
+    fitting = max(1, (memory - RESIDENT) // PER_RUN)
+    busy = max(1, min(math.ceil(cpus * RUNS_PER_CPU), fitting))
+    return Capacity(busy, total=min(fitting, max(busy, MOST_RUNS)))
+
+
+def _resources(root: Path) -> tuple[float, int]:
+    """CPUs, and bytes of memory."""
     cpus = float(
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
@@ -28,7 +40,7 @@ def default_slots(root: Path = Path("/")) -> int:
             cpus = min(cpus, quota[0] / quota[1])
         limit = _numbers(folder, "memory.max") or _numbers(folder, "memory.limit_in_bytes")
         memory = min([memory, *limit])
-    return max(1, min(math.ceil(cpus * RUNS_PER_CPU), (memory - RESIDENT) // PER_RUN))
+    return cpus, memory
 
 
 def _cgroups(root: Path) -> Iterator[Path]:

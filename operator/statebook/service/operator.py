@@ -14,6 +14,7 @@ from statebook.control.reconciler import Scope, Services
 from statebook.control.references import References
 from statebook.control.runner import Runner
 from statebook.control.shell import Shell
+from statebook.control.slots import Slots, group_of
 from statebook.control.workers import Workers
 from statebook.execution.executors import open_executor
 from statebook.kube.client.api import Api, ApiError, connect
@@ -66,25 +67,28 @@ async def _start(
     await enter(serve_webhooks(api, project, _webhook_options(api, options)))
     if options.webhook_service:
         health.unready = None  # listing may need conversion, which only reaches a ready pod
-    queue: WorkQueue[Ref] = WorkQueue()
+    queue: WorkQueue[Ref] = WorkQueue(group_of)
+    slots = Slots(options.capacity, queue.call, options.timing.patience)
+
+    def depth(urgent: bool) -> int:
+        return queue.depth(urgent) + slots.depth(urgent)
+
     for urgent in (True, False):
-        metrics.QUEUE_DEPTH.labels(metrics.priority(urgent)).set_function(
-            partial(queue.depth, urgent)
-        )
+        metrics.QUEUE_DEPTH.labels(metrics.priority(urgent)).set_function(partial(depth, urgent))
     references = References(api, queue.add, not options.namespaces, options.timing)
     stack.callback(references.close)
     events = await enter(posting_events(api))
     executor = await enter(open_executor(options.executor, project))
-    runner = Runner(executor, await enter(serve_proxy(api)), events)
+    runner = Runner(executor, await enter(serve_proxy(api)), events, slots)
     scope = Scope(options.namespaces, options.shard.has, queue.add)
-    services = Services(api, events, runner, references, scope, options.timing)
+    services = Services(api, events, runner, slots, references, scope, options.timing)
     if options.osdk_metric_port:
         await enter(serve_playbook_metrics(options.osdk_metric_port))
     reconcilers = {
         served.resource: style_of(entry, options.sdk).reconciler(served, services)
         for entry, served in kinds
     }
-    workers = Workers(queue, reconcilers, services, options.slots)
+    workers = Workers(queue, reconcilers, services)
 
     def on_event(ref: Ref, urgent: bool) -> None:
         if options.shard.has(ref):
@@ -108,7 +112,7 @@ async def _start(
         "Watching %s in %s, with up to %d runs at once",
         ", ".join(entry.kind for entry in project.entries),
         ", ".join(options.namespaces) or "all namespaces",
-        options.slots,
+        options.capacity.total,
     )
     return workers
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from statebook.control.slots import Capacity
 from statebook.errors import ConfigError
 from statebook.http_server import Address
 from statebook.kube.client.credentials import in_pod
@@ -38,7 +39,7 @@ class Options:
     """Names the Lease and the webhook's objects."""
     namespaces: tuple[str, ...]
     """Empty means all."""
-    slots: int
+    capacity: Capacity
     executor: Literal["warm", "cold"]
     metrics_address: Address | None
     health_address: Address | None

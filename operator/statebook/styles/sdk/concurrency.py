@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from statebook.control.slots import group_of
+from statebook.control.turns import Turns
 from statebook.kube.resources import Ref
 
 
@@ -9,8 +11,8 @@ class ConcurrencyLimit:
     def __init__(self, limit: int | None, wake: Callable[[Ref, bool], None]) -> None:
         self._limit, self._wake = limit, wake
         self._inside: set[Ref] = set()
-        """Running, or woken with a place kept for it."""
-        self._waiting: dict[bool, dict[Ref, None]] = {True: {}, False: {}}
+        """Running, waiting for a slot, or woken with a place kept for it."""
+        self._waiting: dict[bool, Turns[Ref]] = {True: Turns(), False: Turns()}
         self._urgent_next = True
 
     def enter(self, ref: Ref, urgent: bool) -> bool:
@@ -18,22 +20,20 @@ class ConcurrencyLimit:
         if self._limit is None or ref in self._inside or len(self._inside) < self._limit:
             self._inside.add(ref)
             return True
-        if ref not in self._waiting[urgent]:
-            self._waiting[not urgent].pop(ref, None)
-            self._waiting[urgent][ref] = None
+        self._waiting[not urgent].discard(ref)
+        self._waiting[urgent].add(ref, group_of(ref), urgent)
         return False
 
     def leave(self, ref: Ref) -> None:
         """Also for an object that was waiting, or was woken and has nothing to run after all."""
         for lane in self._waiting.values():
-            lane.pop(ref, None)
+            lane.discard(ref)
         if ref not in self._inside:
             return
         self._inside.remove(ref)
         for urgent in (self._urgent_next, not self._urgent_next):
-            if lane := self._waiting[urgent]:
-                del lane[following := next(iter(lane))]
-                self._inside.add(following)
+            if following := self._waiting[urgent].take():
+                self._inside.add(following.key)
                 self._urgent_next = not urgent  # in turns, so that routine work is not starved
-                self._wake(following, urgent)
+                self._wake(following.key, urgent)
                 return

@@ -87,7 +87,8 @@ class SdkReconciler:
                 return Requeue(due.at - time.monotonic())
             first = due.reason is Reason.TRANSITION
             urgent = self._is_new(obj) if first else due.reason is Reason.SPEC_CHANGED
-            if waits := not self._limit.enter(ref, urgent):
+            slots = self._services.slots
+            if waits := not (self._limit.enter(ref, urgent) and slots.claim(ref, due.reason)):
                 return None
             await self._run(ref, obj, memory, due.reason)
             return Requeue(0)

@@ -1,7 +1,7 @@
 """The reconcile step of a kind with `states`. It does the I/O, and `lifecycle` decides.
 
 1. Observe the object, its dependencies and the children that have changed.
-2. Decide: ignore, release, hold or start.
+2. Decide: ignore, release, hold or start. A start that gets no run slot ends the step.
 3. Write the finalizer, and then the status. Before a run, that status names the run. Both writes
    need the version that was read, so a conflict starts the step again before anything has run.
 4. Run the state's playbook.
@@ -25,7 +25,7 @@ from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.conclude import Outcome
 from statebook.lifecycle.decide import decide, wants_finalizer
-from statebook.lifecycle.decisions import Hold, Ignore, Release
+from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.status import health_of
 from statebook.styles.states.children import let_go
@@ -56,6 +56,8 @@ class StatesReconciler:
         if isinstance(decision, Release):
             await self._release(writer, owner, decision)
             return None
+        if isinstance(decision, Start) and not services.slots.claim(ref, decision.reason):
+            return Requeue(decision.time_left) if decision.time_left else None
         await writer.write_metadata(wants_finalizer(self._rules, seen, decision))
         await writer.write(decision if isinstance(decision, Hold) else Hold(decision.record))
         self._counts.count(ref, decision.record.state, health_of(writer.seen))

@@ -1,0 +1,211 @@
+"""Decides when a playbook may run. A step that runs none needs no slot.
+
+A step that is refused one ends, and its object is called back when a slot is kept for it. So an
+object that waits holds no worker and no stale copy of itself, and can be orphaned meanwhile.
+
+Guarantees
+- At most `Capacity.total` runs exist at once.
+- No run starts while `Capacity.busy` others use the CPU. Those that only wait do not count.
+- Slots are given in the order of `turns.py`: edits, then changed dependencies, then routine work.
+- No kind or namespace keeps the others out for much longer than `patience`. The last slot goes to
+  whoever has the fewest long runs. If none comes free, one busy run too many is started, or at
+  `total` the newest waiting run of the crowd is evicted.
+
+Caveats
+- An evicted run is killed and later repeated, as after a restart. The oldest run is never evicted,
+  so the crowd still gets its work done, and a single slot changes hands only when its run ends.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from statebook.control import metrics
+from statebook.control.activity import Sample, sample
+from statebook.control.turns import Group, Turns, Waiting
+from statebook.kube.resources import Ref
+from statebook.lifecycle.tracker import Reason
+
+_ROUTINE, _DEPENDENCY, _URGENT = range(3)
+_SAMPLE_EVERY = 0.5
+_RESERVE_FOR = 8
+"""After an eviction the last slot is kept from the crowd for this many times `patience`."""
+
+
+@dataclass(frozen=True)
+class Capacity:
+    busy: int
+    """Runs that use the CPU."""
+    total: int
+    """Those and the ones that only wait, which still take memory."""
+
+
+@dataclass
+class Step:
+    """What the slots know of a step under way."""
+
+    urgent: bool
+    since: float
+    """When its object began to wait."""
+    on_start: Callable[[], None]
+    cancel: Callable[[], object]
+    started: bool = False
+    refused: bool = False
+    evicted: bool = False
+
+
+@dataclass
+class _Slot:
+    holder: Waiting[Ref]
+    given_at: float = field(default_factory=time.monotonic)
+    pid: int | None = None
+    """Set while its playbook runs."""
+    sample: Sample = field(default_factory=Sample)
+    busy: bool = True
+    evicted_for: Ref | None = None
+
+
+def group_of(ref: Ref) -> Group:
+    return Group(ref.resource, ref.namespace)
+
+
+class Slots:
+    def __init__(self, capacity: Capacity, call: Callable[[Ref], None], patience: float) -> None:
+        self._capacity, self._call, self._patience = capacity, call, patience
+        self._waiting: Turns[Ref] = Turns()
+        self._slots: dict[Ref, _Slot] = {}
+        self._steps: dict[Ref, Step] = {}
+        self._reserved_until = 0.0
+        metrics.RUN_SLOTS.set(capacity.total)
+
+    def depth(self, urgent: bool) -> int:
+        routine = self._waiting.count(_ROUTINE)
+        return len(self._waiting) - routine if urgent else routine
+
+    @contextmanager
+    def during(self, ref: Ref, step: Step) -> Iterator[None]:
+        """Around each step. Unless it is refused a slot, it gives up its slot or its place."""
+        if slot := self._slots.get(ref):  # called back
+            step.urgent |= slot.holder.priority == _URGENT
+            step.since = slot.holder.since
+        self._steps[ref] = step
+        try:
+            yield
+        finally:
+            del self._steps[ref]
+            if not step.refused:
+                self._waiting.discard(ref)
+                slot = self._slots.pop(ref, None)
+                if slot and slot.evicted_for and (heir := self._waiting.discard(slot.evicted_for)):
+                    self._give(heir, call=True)
+                self._fill()
+
+    def claim(self, ref: Ref, reason: Reason) -> bool:
+        """Whether the object's step may run a playbook. If not, the step should end."""
+        step = self._steps[ref]
+        if ref not in self._slots:
+            priority = _URGENT if step.urgent else _ROUTINE
+            if reason is Reason.DEPENDENCY_CHANGED:
+                priority = _DEPENDENCY
+            self._waiting.add(ref, group_of(ref), priority, step.since)
+            self._fill(present=ref)
+        step.refused = ref not in self._slots
+        if not (step.refused or step.started):
+            step.started = True
+            step.on_start()
+        return not step.refused
+
+    def set_process(self, ref: Ref, pid: int | None) -> None:
+        """The process at the top of the object's run, and None when that has ended."""
+        if slot := self._slots.get(ref):
+            slot.pid, slot.sample = pid, Sample()
+
+    def clear(self) -> None:
+        """No step may be left."""
+        self._waiting, self._slots = Turns(), {}
+
+    async def supervise(self) -> None:
+        """Until cancelled, pass on the share of runs that wait, and make room for the overdue."""
+        while True:
+            await asyncio.sleep(_SAMPLE_EVERY / 2)
+            if self._waiting or len(self._slots) >= self._capacity.busy:
+                await self._sample()
+                self._fill()
+                self._make_room()
+
+    async def _sample(self) -> None:
+        before = time.monotonic() - _SAMPLE_EVERY
+        due = {s.pid: s for s in self._slots.values() if s.pid and s.sample.at < before}
+        for pid, now in (await asyncio.to_thread(sample, due) if due else {}).items():
+            due[pid].busy, due[pid].sample = now.busy_since(due[pid].sample), now
+
+    def _fill(self, present: Ref | None = None) -> None:
+        while self._waiting and self._free > 0 and self._busy < self._capacity.busy:
+            turn = self._waiting.take() if self._free > 1 else self._take_for_the_last_slot()
+            if turn is None:
+                return
+            self._give(turn, call=turn.key != present)
+
+    def _take_for_the_last_slot(self) -> Waiting[Ref] | None:
+        groups = {each.group for each in self._waiting.heads()}
+        # Holding it back spares an eviction, but is not worth a part of the CPU until there is one.
+        if self._capacity.total > self._capacity.busy or time.monotonic() < self._reserved_until:
+            groups -= {slot.holder.group for slot in self._slots.values()}
+        crowd = _Crowd(slot for slot in self._slots.values() if self._is_long(slot))
+        fewest = min(map(crowd.around, groups), default=0)
+        return self._waiting.take(lambda group: group in groups and crowd.around(group) == fewest)
+
+    def _make_room(self) -> None:
+        """For one object that has waited too long, if the slots are then shared more evenly."""
+        now, crowd = time.monotonic(), _Crowd(self._slots.values())
+        overdue = [each for each in self._waiting.heads() if now - each.since > self._patience]
+        long = [slot for slot in self._slots.values() if slot.pid and self._is_long(slot)]
+        if self._free <= 0:
+            long = [slot for slot in long[1:] if not slot.busy]
+        if not (overdue and long) or any(slot.evicted_for for slot in self._slots.values()):
+            return
+        turn = min(overdue, key=lambda each: (crowd.around(each.group), -each.priority, each.since))
+        slot = max(long, key=lambda each: (crowd.around(each.holder.group), each.given_at))
+        others = _Crowd(each for each in self._slots.values() if each is not slot)
+        if others.around(slot.holder.group) <= others.around(turn.group):
+            return
+        if self._free <= 0:
+            slot.evicted_for = turn.key  # who gets the slot once the run's processes are gone
+            self._reserved_until = now + _RESERVE_FOR * self._patience
+            step = self._steps[slot.holder.key]
+            step.evicted = True
+            step.cancel()
+        elif self._busy <= self._capacity.busy:
+            self._waiting.discard(turn.key)
+            self._give(turn, call=True)
+
+    def _give(self, turn: Waiting[Ref], call: bool) -> None:
+        self._slots[turn.key] = _Slot(turn)
+        if call:
+            self._call(turn.key)
+
+    def _is_long(self, slot: _Slot) -> bool:
+        return time.monotonic() - slot.given_at > self._patience
+
+    @property
+    def _free(self) -> int:
+        return self._capacity.total - len(self._slots)
+
+    @property
+    def _busy(self) -> int:
+        return sum(slot.busy for slot in self._slots.values())
+
+
+class _Crowd:
+    """Counts slots by kind and by namespace."""
+
+    def __init__(self, slots: Iterable[_Slot]) -> None:
+        groups = [slot.holder.group for slot in slots]
+        self._kinds = Counter(group.kind for group in groups)
+        self._namespaces = Counter(group.namespace for group in groups)
+
+    def around(self, group: Group) -> int:
+        return self._kinds[group.kind] + self._namespaces[group.namespace]

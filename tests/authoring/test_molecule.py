@@ -11,6 +11,7 @@ from tests.authoring.shell import attempt, environment, run
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="GitSync needs git")
+@pytest.mark.long
 def test_the_default_scenario_passes_and_leaves_nothing_running(tmp_path, programs):
     env = environment(tmp_path)
     try:

@@ -4,6 +4,7 @@ import pytest
 
 from statebook.testing.conditions import is_ready
 from tests.harness.objects import core, record
+from tests.harness.project import QUICK_RETRIES
 from tests.harness.scripted import BASIC, states
 
 STAMPS = """
@@ -32,7 +33,7 @@ def project(new_project, start_operator):
         },
         files={"stamps.yml": STAMPS},
     )
-    start_operator(project.watches_file)
+    start_operator(project.watches_file, QUICK_RETRIES)
     return project
 
 
@@ -48,24 +49,6 @@ def makes(one, *objects):
     for name in ("Initial", "Created", "Updated"):
         one.cue(name, objects=objects, always=True, checksums={"a": "1"})
     return one
-
-
-def test_the_garbage_collector_takes_what_a_run_created_and_nothing_else(
-    subject, cluster, namespace
-):
-    made, found = config(namespace, "made"), config(namespace, "found")
-    kept = config(namespace, "kept", annotations={"statebook.dev/retain": "true"})
-    far = config("default", namespace)
-    cluster.create({**found, "data": {"a": "0"}})
-    one = makes(subject("Basic"), made, found, kept, far).create()
-    names = {child["name"] for child in record(one.ready())["children"]}
-    assert names == {"made", "found", "kept", namespace}
-    assert [owners(cluster, obj) for obj in (made, found, kept, far)] == [["one"], [], [], []]
-    marks = cluster.get(far)["metadata"]["annotations"]
-    assert marks["statebook.dev/owner-uid"] == one.first["metadata"]["uid"]
-    one.delete()
-    cluster.wait_gone(made)
-    assert all(cluster.get(obj) for obj in (found, kept, far))
 
 
 def test_an_edited_or_deleted_child_is_repaired_without_a_flap(subject, cluster, namespace):
@@ -130,23 +113,6 @@ def test_two_objects_that_fight_over_a_child_are_throttled(subject, cluster):
         one.delete()
 
 
-def test_a_claim_can_be_retained_and_a_removed_reference_stays_off(subject, cluster, namespace):
-    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    freed, marked = (core("PersistentVolumeClaim", n, namespace, spec=spec) for n in ("a", "b"))
-    witness = config(namespace)
-    one = makes(subject("Basic"), freed, marked, witness).create()
-    one.ready()
-    cluster.patch(freed, {"metadata": {"ownerReferences": None}})
-    cluster.patch(marked, {"metadata": {"annotations": {"statebook.dev/retain": "true"}}})
-    cluster.wait_until(lambda: not owners(cluster, marked))
-    one.edit(size=2)
-    one.ready()
-    assert owners(cluster, freed) == owners(cluster, marked) == []
-    one.delete()
-    cluster.wait_gone(witness)
-    assert all("deletionTimestamp" not in cluster.get(c)["metadata"] for c in (freed, marked))
-
-
 @pytest.mark.parametrize("kind", ["Basic", "Light"])
 def test_orphaning_takes_our_mark_off_the_children(subject, cluster, namespace, kind):
     near, far = config(namespace), config("default", namespace)
@@ -170,6 +136,52 @@ def test_watching_children_can_be_turned_off(subject, cluster, namespace):
     assert len(one.runs) == 1
 
 
+def test_a_long_run_records_its_children_as_it_goes(subject, namespace):
+    one = subject("Basic")
+    gate = one.cue("Initial", objects=[config(namespace)], gated=True)
+    assert "running" in record(one.create().until(lambda obj: record(obj)["children"]))
+    gate.open()
+    assert len(record(one.ready())["children"]) == 1
+
+
+# These come last, because the garbage collector looks for new kinds only every 30 seconds.
+
+
+def test_the_garbage_collector_takes_what_a_run_created_and_nothing_else(
+    subject, cluster, namespace
+):
+    made, found = config(namespace, "made"), config(namespace, "found")
+    kept = config(namespace, "kept", annotations={"statebook.dev/retain": "true"})
+    far = config("default", namespace)
+    cluster.create({**found, "data": {"a": "0"}})
+    one = makes(subject("Basic"), made, found, kept, far).create()
+    names = {child["name"] for child in record(one.ready())["children"]}
+    assert names == {"made", "found", "kept", namespace}
+    assert [owners(cluster, obj) for obj in (made, found, kept, far)] == [["one"], [], [], []]
+    marks = cluster.get(far)["metadata"]["annotations"]
+    assert marks["statebook.dev/owner-uid"] == one.first["metadata"]["uid"]
+    one.delete()
+    cluster.wait_gone(made)
+    assert all(cluster.get(obj) for obj in (found, kept, far))
+
+
+def test_a_claim_can_be_retained_and_a_removed_reference_stays_off(subject, cluster, namespace):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    freed, marked = (core("PersistentVolumeClaim", n, namespace, spec=spec) for n in ("a", "b"))
+    witness = config(namespace)
+    one = makes(subject("Basic"), freed, marked, witness).create()
+    one.ready()
+    cluster.patch(freed, {"metadata": {"ownerReferences": None}})
+    cluster.patch(marked, {"metadata": {"annotations": {"statebook.dev/retain": "true"}}})
+    cluster.wait_until(lambda: not owners(cluster, marked))
+    one.edit(size=2)
+    one.ready()
+    assert owners(cluster, freed) == owners(cluster, marked) == []
+    one.delete()
+    cluster.wait_gone(witness)
+    assert all("deletionTimestamp" not in cluster.get(c)["metadata"] for c in (freed, marked))
+
+
 def test_a_child_retained_while_nobody_watched_outlives_its_owner(subject, cluster, namespace):
     kept, witness = config(namespace, "kept"), config(namespace)
     one = makes(subject("Blind"), kept, witness).create()
@@ -178,11 +190,3 @@ def test_a_child_retained_while_nobody_watched_outlives_its_owner(subject, clust
     one.delete()
     cluster.wait_gone(witness)
     assert owners(cluster, kept) == []
-
-
-def test_a_long_run_records_its_children_as_it_goes(subject, namespace):
-    one = subject("Basic")
-    gate = one.cue("Initial", objects=[config(namespace)], gated=True)
-    assert "running" in record(one.create().until(lambda obj: record(obj)["children"]))
-    gate.open()
-    assert len(record(one.ready())["children"]) == 1

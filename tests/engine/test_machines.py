@@ -7,6 +7,7 @@ import pytest
 
 from statebook.testing.conditions import condition, state
 from tests.harness.objects import record, says
+from tests.harness.project import QUICK_RETRIES
 from tests.harness.scripted import states
 
 PLAYBOOKS = ("Idle", "Draining", "Failed", "DeletionRequested")
@@ -45,7 +46,7 @@ KINDS = {
     "Revised": machine(onError="Failed"),  # its own kind, as a change of `vars` runs every object
 }
 # The engine's own care is what is tested here, and it must not depend on the webhook.
-FLAGS = ("--disable-admission-webhook", "--max-concurrent-reconciles", "8")
+FLAGS = ("--disable-admission-webhook", "--max-concurrent-reconciles", "8", QUICK_RETRIES)
 
 
 @pytest.fixture(scope="module")

@@ -48,8 +48,9 @@ class Trial:
 
 
 class Campaign:
-    def __init__(self, world, folder, seed):
+    def __init__(self, world, folder, seed, flags=()):
         self.world, self.folder, self.random = world, folder, random.Random(seed)
+        self.flags = flags
         self.references, self.traces = {}, {}
         self.disturbed, self.notes = Counter(), []
         self._last_trials, self._settled, self.runs = {}, {kind: [] for kind in KINDS}, 0
@@ -67,7 +68,7 @@ class Campaign:
         if len(self.replicas) != count:
             self.close()
             for number in range(count):
-                self._add_replica(number, ["--leader-elect"] * (count > 1))
+                self._add_replica(number, [*self.flags] + ["--leader-elect"] * (count > 1))
         for operator in self.replicas:
             if operator.exit_status is not None:
                 operator.start()

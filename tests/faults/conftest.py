@@ -4,13 +4,15 @@ import pytest
 
 from tests.faults.campaign import Campaign
 from tests.faults.world import World
+from tests.harness.project import QUICK_RETRIES
 
 
 @pytest.fixture(scope="module")
 def campaign(cluster, postgres, tmp_path_factory, pytestconfig):
     folder, seed = tmp_path_factory.mktemp("faults"), int(os.environ.get("FAULT_SEED", "1"))
     world = World(cluster, postgres, folder / "project")
-    campaign = Campaign(world, folder, seed)
+    at_real_times = os.environ.get("FAULTS") == "long"
+    campaign = Campaign(world, folder, seed, () if at_real_times else (QUICK_RETRIES,))
     try:
         campaign.staff(1)
         campaign.learn()

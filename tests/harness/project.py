@@ -13,6 +13,8 @@ from statebook.testing import condition
 from tests.harness.objects import annotate, core, record, refusal, says
 
 REPOSITORY = Path(__file__).parents[2]
+QUICK_RETRIES = "--timing=retry=250ms"
+"""A flag for an operator whose tests wait for a retry."""
 
 
 def bundled_watch(kind):

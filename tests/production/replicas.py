@@ -12,14 +12,9 @@ UNSHARE = ("unshare", "--user", "--map-root-user", "--mount")
 
 
 class Replica(Operator):
-    def __init__(
-        self, watches_file, kubeconfig, flags=(), env=None, within=(), prelude="", python=None
-    ):
-        """`within` is put before the command, and `prelude` is Python that runs before it."""
+    def __init__(self, watches_file, kubeconfig, flags=(), env=None, within=(), python=None):
+        """`within` is put before the command, and `python` may be another environment's."""
         super().__init__(watches_file, kubeconfig, flags, env)
-        if prelude:
-            at = self._command.index("-m")
-            self._command[at : at + 2] = ["-c", f"{prelude}\nimport statebook.cli as c; c.main()"]
         self._command[0] = python or self._command[0]
         self._command[:0] = within
         self.temp = self._env["TMPDIR"]

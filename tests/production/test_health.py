@@ -13,7 +13,7 @@ from tests.production.replicas import fetch, metric, samples
 
 ALERTS = Path(__file__).parents[2] / "deploy/alerts.yaml"
 # The real times add up to minutes. The long fault suite hangs a watch at those.
-HASTE = "--timing=watch=2s,stuck=0"
+HASTE = "--timing=retry=250ms,watch=2s,stuck=0"
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +61,7 @@ def test_a_watch_that_stays_refused_fails_liveness(operator, cluster, project):
     assert f"{project.group}/v1/apps is down" in cluster.wait_until(lambda: complaint(operator))
 
 
+@pytest.mark.long
 def test_watches_that_keep_hanging_fail_liveness_but_an_outage_does_not(operator, subject, cluster):
     operator.relay.hangs_watches = True
     operator.relay.end_watches("hang")

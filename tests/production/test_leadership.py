@@ -1,4 +1,4 @@
-"""Replicas with a Lease, at its real times."""
+"""Replicas with a Lease."""
 
 import time
 from datetime import datetime
@@ -9,15 +9,18 @@ import pytest
 from tests.harness.scripted import states
 from tests.production.replicas import leads, metric
 
+JOB = {"Job": {"states": states("Initial")}}
+SHORT_LEASE = "--timing=lease=6s"
+
 
 @pytest.fixture(scope="module")
 def project(new_project):
-    return new_project({"Job": {"states": states("Initial")}})
+    return new_project(JOB)
 
 
 @pytest.fixture(scope="module")
 def replicas(project, start_replica):
-    return [start_replica(project.watches_file, "--leader-elect") for _ in range(2)]
+    return [start_replica(project.watches_file, "--leader-elect", SHORT_LEASE) for _ in range(2)]
 
 
 @pytest.fixture
@@ -84,10 +87,16 @@ def test_a_leader_that_is_cut_off_kills_its_runs_before_the_lease_passes_on(
     assert metric(leader, "statebook_objects") == 0
 
 
+@pytest.mark.long
 def test_a_standby_takes_over_within_20_seconds_of_a_kill(
-    subject, cluster, project, leader, standby
+    new_project, start_replica, cluster, namespace
 ):
-    processes = held_run(one := subject("Job"), leader)
+    """At the real times, which the promise is about."""
+    project = new_project(JOB)
+    leader = start_replica(project.watches_file, "--leader-elect")
+    cluster.wait_until(lambda: leads(leader))
+    standby = start_replica(project.watches_file, "--leader-elect")
+    processes = held_run(one := project.subject("Job", namespace), leader)
     leader.kill()
     killed_at = time.time()
     cluster.wait_until(lambda: leads(standby))
@@ -102,7 +111,9 @@ def test_a_standby_takes_over_within_20_seconds_of_a_kill(
 def test_shards_wait_for_the_old_leader_and_then_handle_every_object_once(
     subject, cluster, project, start_replica, replicas, leader
 ):
-    shards = [start_replica(project.watches_file, "--shard", f"{n}/2") for n in range(2)]
+    shards = [
+        start_replica(project.watches_file, "--shard", f"{n}/2", SHORT_LEASE) for n in range(2)
+    ]
     for shard in shards:
         shard.wait_output("with another number of shards")
     assert not any(map(leads, shards))

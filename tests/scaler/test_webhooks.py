@@ -48,7 +48,7 @@ def pools(cluster, tmp_path):
 
 
 def test_a_standby_answers_reviews_and_as_leader_reconciles_through_conversion(
-    pools, start_operator, cluster, namespace, tmp_path
+    pools, start_operator, cluster, namespace
 ):
     lease = cluster.create(
         {
@@ -62,7 +62,7 @@ def test_a_standby_answers_reviews_and_as_leader_reconciles_through_conversion(
     new = old | {"apiVersion": f"{pools.group}/v1"}
     locked = pools.create({"nodes": 1}, "Updating", version="v1alpha1", namespace=namespace)
     flags = ("--leader-elect", "--leader-election-id", pools.name)
-    operator = start_operator(tmp_path / "watches.yaml", *flags)
+    operator = start_operator(pools.watches_file, *flags)
     operator.wait_output("Standing by: another holds the Lease")
     denial = "spec.pool.size is locked while the Pool is in state Updating"
     cluster.wait_until(lambda: denial in pools.refusal(locked, {"spec": {"nodes": 3}}))

@@ -22,12 +22,6 @@ def options_for(tmp_path, monkeypatch):
     """What `statebook run` would start the operator with, given each kind's keys and flags."""
     started, app = [], Typer()
     app.command()(run)
-
-    async def run_operator(_, options):
-        started.append(options)
-
-    monkeypatch.setattr("statebook.service.operator.run_operator", run_operator)
-    monkeypatch.setattr("statebook.service.logs.set_up_logs", lambda *_: None)
     monkeypatch.delenv("OPERATOR_NAME", raising=False)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.yml").write_text("[]")
@@ -35,7 +29,9 @@ def options_for(tmp_path, monkeypatch):
     def options_for(kinds, *flags):
         entries = (f"- {{group: example.com, version: v1, kind: {k}, {kinds[k]}}}" for k in kinds)
         (tmp_path / "watches.yaml").write_text("\n".join(entries))
-        CliRunner().invoke(app, flags, catch_exceptions=False)
+        CliRunner().invoke(
+            app, flags, catch_exceptions=False, obj=lambda _, options: started.append(options)
+        )
         return started.pop()
 
     return options_for

@@ -4,7 +4,7 @@ import socket
 from pathlib import Path
 
 from tests.harness.objects import crd, is_true
-from tests.harness.project import Project, Subject
+from tests.harness.project import QUICK_RETRIES, Project, Subject
 
 PROJECT = Path(__file__).parent / "project"
 TEXT = {"type": "string"}
@@ -43,7 +43,7 @@ class Sample(Project):
         usual |= {"SHARDS": "3", "ANSIBLE_GATHERING": "explicit"}
         env = {name: value for name, value in (usual | env).items() if value is not None}
         self.operator = self._start_operator(
-            self.watches_file, f"--osdk-metric-port={port}", *flags, env=env
+            self.watches_file, f"--osdk-metric-port={port}", QUICK_RETRIES, *flags, env=env
         )
         return self.operator
 

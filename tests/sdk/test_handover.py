@@ -92,12 +92,14 @@ def test_an_object_that_never_settles_is_cleaned_up_as_before(moved, cluster):
     assert cluster.get(moved.far["broken"]) is None
 
 
+@pytest.mark.long  # the garbage collector takes up to 30 seconds to notice a new kind
 def test_orphaning_spares_children_that_no_record_lists(moved, cluster):
     moved.orphaned.gone()
     assert "ownerReferences" not in cluster.get(moved.children["orphaned"])["metadata"]
     assert len(moved.orphaned.runs) == 1
 
 
+@pytest.mark.long  # the garbage collector takes up to 30 seconds to notice a new kind
 def test_orphaning_after_the_move_spares_a_child_that_only_the_role_knew(moved, cluster):
     moved.late.until(lambda obj: obj["metadata"]["finalizers"] == ["statebook.dev/finalizer"])
     assert cluster.get(moved.far["late"])["metadata"]["ownerReferences"]

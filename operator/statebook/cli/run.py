@@ -11,6 +11,8 @@ from typer import Context, Option
 from statebook.cli.run_flags import IGNORED, set_search_path, split_arguments
 from statebook.errors import ConfigError
 
+log = logging.getLogger(__name__)
+
 _PORTS, _REPLICAS, _WEBHOOKS = "Ports", "Replicas", "Webhooks"
 _SDK = "Entries with a playbook or role, as in Operator SDK"
 
@@ -132,6 +134,7 @@ def run(
     import asyncio
 
     from statebook.config.load import load_project
+    from statebook.config.watch import Project
     from statebook.control.slots import Capacity
     from statebook.service.limits import default_capacity
     from statebook.service.logs import set_up_logs
@@ -181,10 +184,15 @@ def run(
         ),
         osdk_metric_port=osdk_port if osdk_metric_port is None else osdk_metric_port,
     )
-    set_up_logs(log_format, log_level)
-    if ignored := context.meta.get(IGNORED):
-        logging.getLogger(__name__).warning("These flags have no effect: %s", ", ".join(ignored))
-    asyncio.run(run_operator(project, options))
+
+    def start(project: Project, options: Options) -> None:
+        set_up_logs(log_format, log_level)
+        if ignored := context.meta.get(IGNORED):
+            log.warning("These flags have no effect: %s", ", ".join(ignored))
+        asyncio.run(run_operator(project, options))
+
+    # Whoever invokes the command from Python may pass, as `obj`, what to start instead.
+    (context.obj or start)(project, options)
 
 
 def _name(text: str) -> str:

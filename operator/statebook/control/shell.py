@@ -125,7 +125,8 @@ class Shell:
         @kopf.on.login(registry=registry)
         async def login(**_: Any) -> kopf.AiohttpSession:
             nonlocal logins
-            await asyncio.sleep(min(logins, 2))  # kopf asks again at once after a 401
+            # kopf asks again at once after a 401.
+            await asyncio.sleep(min(logins, 2) * self._timing.retry)
             logins += 1
             session = self._credentials.session(self._note_request)
             sessions.push_async_callback(session.close)
@@ -204,5 +205,5 @@ def _settings(timing: Timing) -> kopf.OperatorSettings:
     settings.queueing.idle_timeout = 0.05
     settings.networking.request_timeout = 30
     settings.networking.connect_timeout = 10
-    settings.networking.error_backoffs = (0.5, 1, 2, 2, 2)
+    settings.networking.error_backoffs = [n * timing.retry for n in (0.5, 1, 2, 2, 2)]
     return settings

@@ -7,12 +7,13 @@ import pytest
 
 from statebook.testing import ApiError
 from tests.harness.objects import message
+from tests.harness.project import QUICK_RETRIES
 
 
 @pytest.fixture(scope="module", autouse=True)
 def operator(project, start_operator):
     flags = ("--max-concurrent-reconciles", "8", "--disable-admission-webhook")
-    return start_operator(project.watches_file, *flags)
+    return start_operator(project.watches_file, QUICK_RETRIES, *flags)
 
 
 def test_a_count_that_changes_mid_flight_gets_a_scaling_of_its_own(scaler, operator):

@@ -5,6 +5,7 @@ import pytest
 
 from statebook.local.credentials import Credentials
 from tests.harness.objects import annotate
+from tests.harness.project import QUICK_RETRIES
 from tests.sync.git_server import GitServer
 from tests.sync.infrahub import Infrahub
 from tests.sync.project import abandon, binding, config_map, install
@@ -12,7 +13,7 @@ from tests.sync.project import abandon, binding, config_map, install
 
 @pytest.fixture(scope="module")
 def operator(cluster, start_operator, tmp_path_factory):
-    return start_operator(install(cluster, tmp_path_factory.mktemp("project")))
+    return start_operator(install(cluster, tmp_path_factory.mktemp("project")), QUICK_RETRIES)
 
 
 @pytest.fixture

@@ -29,14 +29,3 @@ def new_project(cluster, tmp_path_factory):
 def subject(project, namespace):
     """Names an object of the module's `project` in the test's namespace."""
     return lambda kind, name="one": project.subject(kind, namespace, name)
-
-
-# Former names, until the last test that uses them has moved.
-@pytest.fixture(scope="session")
-def new_stage(new_project):
-    return new_project
-
-
-@pytest.fixture
-def actor(stage, namespace):
-    return lambda kind, name="one": stage.subject(kind, namespace, name)

@@ -7,7 +7,7 @@ import pytest
 from statebook.config.load import load_project
 from statebook.lifecycle.observation import Context, observe
 from statebook.lifecycle.rules import Rules
-from statebook.lifecycle.start import intend, playbook_input
+from statebook.lifecycle.start import begin_run, playbook_input
 from statebook.lifecycle.stored import write_record
 from statebook.lifecycle.tracker import Reason
 from statebook.review.inputs import INPUTS
@@ -146,7 +146,7 @@ def test_a_missing_collection_is_reported_at_the_watch_that_names_its_role(found
 def test_the_inputs_that_check_knows_are_those_of_a_run():
     rules, obj = Rules(frozenset(["Initial"])), {"metadata": {"name": "a"}}
     seen = observe(rules, obj, Context())
-    record = intend(rules, seen, seen.record, Reason.TRANSITION, 0, "id")
+    record = begin_run(rules, seen, seen.record, Reason.TRANSITION, 0, "id")
     seen = observe(rules, obj | {"status": {"statebook": write_record(record)}}, Context())
     assert set(playbook_input(seen, {})) == set(INPUTS)
 

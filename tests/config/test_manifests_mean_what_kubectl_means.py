@@ -104,7 +104,7 @@ def specs(objects):
 
 
 @pytest.mark.parametrize("name", STREAMS)
-def test_both_read_the_same_values(name):
+def test_both_read_the_same_values(name, programs):
     assert specs(statebook(STREAMS[name])) == specs(kubectl(STREAMS[name]))
 
 
@@ -115,20 +115,20 @@ def test_both_read_the_same_values(name):
         *("!!int a", "!!int 1.5", "!!binary a", "*nothing", "&a [*a]"),
     ],
 )
-def test_both_refuse(spec):
+def test_both_refuse(spec, programs):
     assert kubectl(thing(spec)) is None
     with pytest.raises(ConfigError, match=r"a\.yaml:4: "):
         statebook(thing(spec))
 
 
 @pytest.mark.parametrize("spec", ["{a: 1, a: 2}", "{on: 1, yes: 2}", "!vault a", "!!set {a}"])
-def test_what_kubectl_drops_in_silence_is_refused(spec):
+def test_what_kubectl_drops_in_silence_is_refused(spec, programs):
     assert kubectl(thing(spec))
     with pytest.raises(ConfigError, match=r"a\.yaml:4: .*(appears twice|tags are not)"):
         statebook(thing(spec))
 
 
-def test_kubectl_reads_back_the_text_that_statebook_writes():
+def test_kubectl_reads_back_the_text_that_statebook_writes(programs):
     [obj] = statebook(A)
     obj["spec"] = {text: text for text in [*SCALARS, "~", ".inf"]}
     assert kubectl(format_documents([obj]))[0]["spec"] == obj["spec"]

@@ -31,18 +31,13 @@ class ScriptedProject(Project):
     def declare(self, watches):
         entries = [
             {"group": self.group, "version": "v1", "kind": kind, **watch}
-            | {
-                "vars": dict.fromkeys(("notes", "stage"), str(self.notes))
-                | {**watch.get("vars", {})}
-            }
+            | {"vars": {"notes": str(self.notes), **watch.get("vars", {})}}
             for kind, watch in watches.items()
         ]
         self.watches_file.write_text(yaml.safe_dump(entries))
 
     def subject(self, kind, namespace, name="one"):
         return ScriptedSubject(self, kind, namespace, name)
-
-    actor = subject
 
 
 class ScriptedSubject(Subject):

@@ -7,7 +7,7 @@ from statebook.kube.client.api import connect
 from statebook.kube.client.ownership import Owner
 from statebook.kube.proxy.server import serve_proxy
 from statebook.kube.resources import CONFIG_MAPS, Ref
-from tests.engine.stage import core
+from tests.harness.objects import core
 from tests.kube.proxied import admitted
 
 

@@ -8,7 +8,7 @@ from statebook.kube.client.api import ApiError, connect
 from statebook.kube.client.patcher import Patcher
 from statebook.kube.resources import Ref, Resource
 from statebook.lifecycle.status import Status
-from tests.engine.stage import OPEN, crd
+from tests.harness.objects import OPEN, crd
 
 THINGS = Resource("patcher.example.com/v1", "things")
 STATUS = Status({"phase": "one"}, {"Ready": {"type": "Ready", "status": "True"}})

@@ -13,7 +13,7 @@ from statebook.kube.proxy.calls import Call
 from statebook.kube.proxy.owner_injection import OwnerInjection
 from statebook.kube.proxy.relay import Relay, passed_on
 from statebook.kube.resources import CONFIG_MAPS, Ref
-from tests.engine.stage import core
+from tests.harness.objects import core
 from tests.kube.proxied import admitted, apply, names, owned
 
 

@@ -9,7 +9,7 @@ from yarl import URL
 
 from statebook.kube.children import ChildSet
 from statebook.kube.client.api import MERGE
-from tests.engine.stage import core
+from tests.harness.objects import core
 from tests.kube.proxied import admitted, apply, names, owned
 
 WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"

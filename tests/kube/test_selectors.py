@@ -1,6 +1,6 @@
 from statebook.kube.resources import CONFIG_MAPS
 from statebook.kube.selectors import parse_selector
-from tests.engine.stage import core
+from tests.harness.objects import core
 
 LABELS = [{}, {"a": "1"}, {"a": "2", "x.io/b": ""}, {"a": "", "in": "in"}]
 SELECTORS = ["", "a", "!a", "a=1", "a==1", "a!=1", "a=", "a in (1,2)", "a notin (1, 2),!x.io/b"]

@@ -19,6 +19,8 @@ from tests.config.test_crds import crd
 from tests.sync.plugins import Refusal, plugin
 from tests.sync.project import resource
 
+pytestmark = pytest.mark.usefixtures("programs")
+
 SCALARS = """
     0 -0 +1 007 0644 -0644 08 0o17 0O17 0o8 0x1F 0X1f -0x1F 0x 0xZ 0b101 -0b101 0b-1 0b2
     1_000 1__0_ _1 -_1 0x_1 1_0.5 ._5 .5_5 .5_ 12:30 190:20:30.15 -1:30 0:0

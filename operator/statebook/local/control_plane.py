@@ -73,6 +73,7 @@ class ControlPlane:
             f"--secure-port={self._port}",
             f"--tls-cert-file={credentials.certificate}",
             f"--tls-private-key-file={credentials.key}",
+            f"--client-ca-file={credentials.certificate}",
             f"--token-auth-file={credentials.token_file}",
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://kubernetes.default.svc",

@@ -1,49 +1,83 @@
-"""Where the cluster is and who we are to it, from a kubeconfig or the pod's service account."""
+"""Signs requests as the user of a kubeconfig or as the pod's service account, and stays current.
+
+Guarantees
+- Files are read again each minute, and at once if the token or the server's certificate is refused.
+- An exec plugin runs again shortly before its token expires, or if that is refused.
+- If any of that fails, the credentials in use are kept. While they are valid, nothing waits for it.
+- The server never changes, so that one cluster is never sent another's token.
+"""
 
 import asyncio
 import logging
+import math
 import os
-import ssl
+import threading
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 
 import aiohttp
-from kubernetes import client, config
+from multidict import CIMultiDict
 
 from statebook.errors import StatebookError
+from statebook.kube.client.exec_plugin import Issued, run_plugin
+from statebook.kube.client.http_proxy import proxy_for
+from statebook.kube.client.kubeconfig import Cluster, Context, User, current_context
+from statebook.kube.client.login import Login, log_in, server_of, without_password
 
 log = logging.getLogger(__name__)
 
-_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _RELOAD_EVERY = 60.0
+_RETRY_AFTER = 5.0
 
 
-def in_pod() -> bool:
-    return "KUBERNETES_SERVICE_HOST" in os.environ and _POD_NAMESPACE.exists()
-
-
-@dataclass(frozen=True)
-class _Login:
-    server: str
-    namespace: str
-    authorization: str | None
-    tls: ssl.SSLContext
-    tls_files: tuple[bytes, ...]
-    server_name: str | None
-    proxy: str | None
+def in_pod(account: Path = _ACCOUNT) -> bool:
+    return "KUBERNETES_SERVICE_HOST" in os.environ and (account / "namespace").exists()
 
 
 class Credentials:
-    """Tokens rotate, so they are read again each minute and whenever one is refused."""
+    """Its sessions may run on the loops of several threads."""
 
-    def __init__(self, kubeconfig: str | Path | None = None) -> None:
-        self._kubeconfig = str(kubeconfig or os.environ.get("KUBECONFIG") or "")
-        self._login = self._load(None)
-        self._loaded_at = time.monotonic()
-        self.server = self._login.server
-        self.namespace = self._login.namespace
+    def __init__(
+        self,
+        kubeconfig: str | Path | None = None,
+        account: Path = _ACCOUNT,
+        plugin_timeout: float = 30.0,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        home = "" if in_pod(account) else Path("~/.kube/config").expanduser()
+        paths = str(kubeconfig or os.environ.get("KUBECONFIG") or home)
+        self._read = partial(current_context, paths) if paths else partial(_pod_context, account)
+        self._plugin_timeout, self._clock = plugin_timeout, clock
+        self._issued: tuple[object, Issued, float] | None = None
+        """What the plugin was asked, its answer, and when to ask again."""
+        self._lock, self._reloading = threading.Lock(), Future[None]()
+        self._reloading.set_result(None)
+        self._proxy: str | None
+        self._proxy_login: str | None
+        try:
+            self._context = self._read()
+            cluster = self._context.cluster
+            self.server = server_of(cluster)[0]
+            # A pod's own API server is reached directly. Its proxy is for the world outside.
+            proxy = proxy_for(self.server, cluster.proxy_url, os.environ if paths else {})
+            self._proxy, self._proxy_login = without_password(proxy) if proxy else (None, None)
+            self._log_in(may_prompt=True)
+        except (StatebookError, OSError) as error:
+            raise StatebookError(
+                f"cannot read cluster credentials from {paths or 'the service account'}: "
+                f"{str(error).rstrip('. ')}.\nPoint KUBECONFIG at a working kubeconfig, "
+                "such as the one that `statebook dev` or `statebook cluster up` prints."
+            ) from error
+        self.namespace = self._context.namespace
         """The pod's namespace, or that of the kubeconfig's context."""
+
+    @property
+    def impersonates(self) -> bool:
+        return bool(self._login.impersonation)
 
     def session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
         """A session for the running loop whose every request is signed."""
@@ -52,90 +86,111 @@ class Credentials:
             middlewares=(*middlewares, self._sign),
             headers={"User-Agent": "statebook"},
             cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=self._login.proxy,
+            proxy=self._proxy,
         )
 
     async def _sign(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        if time.monotonic() - self._loaded_at > _RELOAD_EVERY:
-            await self._reload()
+        now = self._clock()
+        if now >= self._expires_at:
+            await asyncio.wrap_future(self._reload())
+        elif now >= self._reload_at:
+            self._reload()
         used = self._apply(request)
-        response = await send(request)
-        if response.status == 401:
-            await self._reload()
-            if (self._login.authorization, self._login.tls) != (used.authorization, used.tls):
-                response.close()
-                self._apply(request)
-                return await send(request)
-        return response
+        try:
+            response = await send(request)
+        except aiohttp.ClientSSLError:  # the authority may have rotated
+            if not await self._replaced(used, refused=False):
+                raise
+        else:
+            if response.status != 401 or not await self._replaced(used, refused=True):
+                return response
+            response.close()
+        self._apply(request)
+        return await send(request)
 
-    def _apply(self, request: aiohttp.ClientRequest) -> _Login:
-        login = self._login
+    def _apply(self, request: aiohttp.ClientRequest) -> Login:
+        login, headers = self._login, request.headers
         if login.authorization:
-            request.headers["Authorization"] = login.authorization
+            headers["Authorization"] = login.authorization
+        # The server takes only one impersonation, so a request's own stands in for ours.
+        if login.impersonation and not headers.get("Impersonate-User", "").strip():
+            for name in {name for name in headers if name.lower().startswith("impersonate-")}:
+                headers.popall(name, None)
+            headers.extend(login.impersonation)
+        if self._proxy_login:
+            request.proxy_headers = CIMultiDict({"Proxy-Authorization": self._proxy_login})
+            if not request.is_ssl():  # without a tunnel, the proxy reads the request itself
+                headers.update(request.proxy_headers)
         request._ssl = login.tls  # there is no public way to change a client certificate
         request.server_hostname = login.server_name
         return login
 
-    async def _reload(self) -> None:
-        self._loaded_at = time.monotonic()
+    async def _replaced(self, used: Login, refused: bool) -> bool:
+        if self._login == used:  # a reload that is under way may bring the successor
+            await asyncio.wrap_future(self._reloading)
+        if self._login == used:
+            await asyncio.wrap_future(self._reload(refused))
+        return self._login != used
+
+    def _reload(self, refused: bool = False) -> Future[None]:
+        """One at a time, on a thread that a hanging plugin cannot keep from exiting."""
+        with self._lock:
+            if self._reloading.done():
+                self._reloading = done = Future[None]()
+                done.set_running_or_notify_cancel()  # a request that gives up cannot cancel it
+                threading.Thread(target=self._load, args=(refused, done), daemon=True).start()
+            return self._reloading
+
+    def _load(self, refused: bool, done: Future[None]) -> None:
         try:
-            login = await asyncio.to_thread(self._load, self._login)
-            if login.server != self.server:  # one cluster must never be sent another's token
-                raise StatebookError(f"the kubeconfig now names {login.server}; restart to use it")
-            self._login = login
-        except StatebookError as error:
+            self._reread()
+            self._log_in(refused=refused)
+        except (StatebookError, OSError) as error:
+            log.warning("Keeping the credentials in use: %s", error)
+            self._reload_at = self._clock() + _RETRY_AFTER
+        finally:
+            done.set_result(None)
+
+    def _reread(self) -> None:
+        """After `kubectl config use-context`, the former context's token still has to rotate."""
+        try:
+            context = self._read()
+            if (server := server_of(context.cluster)[0]) != self.server:
+                raise StatebookError(f"the kubeconfig now names {server}; restart to use it")
+            self._context = context
+        except (StatebookError, OSError) as error:
             log.warning("Keeping the credentials in use: %s", error)
 
-    def _load(self, previous: _Login | None) -> _Login:
-        found = client.Configuration()
-        source = self._kubeconfig or ("" if in_pod() else "~/.kube/config")
-        try:
-            if source and not any(Path(p).expanduser().exists() for p in source.split(os.pathsep)):
-                raise FileNotFoundError("there is no such file.")
-            if source:
-                config.load_kube_config(source, client_configuration=found, persist_config=False)
-                context = config.list_kube_config_contexts(source)[1]["context"]
-                namespace = context.get("namespace") or "default"
-            else:
-                config.load_incluster_config(found, try_refresh_token=False)
-                namespace = _POD_NAMESPACE.read_text().strip()
-            names = (found.ssl_ca_cert, found.cert_file, found.key_file)
-            files = tuple(Path(name).read_bytes() for name in names if name)
-            # Connections are pooled by TLS context, so a new one is made only for new files.
-            tls = previous.tls if previous and previous.tls_files == files else _tls(found)
-        except Exception as error:  # the loader lets YAML, type and file errors through
-            raise StatebookError(
-                f"cannot read cluster credentials from {source or 'the service account'}: "
-                f"{' '.join(str(error).split())}\nPoint KUBECONFIG at a working kubeconfig, "
-                "such as the one that `statebook dev` or `statebook cluster up` prints."
-            ) from error
-        token = found.api_key.get("BearerToken")
-        return _Login(
-            server=found.host.rstrip("/"),
-            namespace=namespace,
-            authorization=token.strip() if token else None,
-            tls=tls,
-            tls_files=files,
-            server_name=found.tls_server_name,
-            proxy=found.proxy if source and _names_proxy(source) else None,
-        )
+    def _log_in(self, refused: bool = False, may_prompt: bool = False) -> None:
+        context, expires_at, renew_at = self._context, math.inf, math.inf
+
+        def ask_plugin(authority: bytes) -> Issued:
+            nonlocal expires_at, renew_at
+            assert context.user.exec
+            asked, last = (context.user.exec, context.cluster, authority), self._issued
+            if refused or not last or last[0] != asked or self._clock() >= last[2]:
+                issued = run_plugin(*asked, self._plugin_timeout, may_prompt)
+                # Plugins cache too, so one that is asked early may answer with the same token.
+                lead = min((issued.expires_at - self._clock()) / 2, _RELOAD_EVERY)
+                self._issued = last = (asked, issued, issued.expires_at - max(lead, 0))
+            _, issued, renew_at = last
+            expires_at = issued.expires_at
+            return issued
+
+        self._login = log_in(context, ask_plugin)
+        self._expires_at = expires_at
+        self._reload_at = min(self._clock() + _RELOAD_EVERY, renew_at)
 
 
-def _names_proxy(source: str) -> bool:
-    """The loader also takes a proxy from the environment, without looking at NO_PROXY."""
-    merged = config.kube_config.KubeConfigMerger(source).config
-    context = merged["contexts"].get_with_name(merged["current-context"])["context"]
-    return "proxy-url" in merged["clusters"].get_with_name(context["cluster"])["cluster"]
-
-
-def _tls(found: client.Configuration) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=found.ssl_ca_cert)
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # many clusters' CAs lack key identifiers
-    if not found.verify_ssl:
-        context.check_hostname = False
-        context.verify_mode = ssl.CERT_NONE
-    if found.cert_file:
-        context.load_cert_chain(found.cert_file, found.key_file)
-    return context
+def _pod_context(account: Path) -> Context:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT")
+    if not (host and port):
+        raise StatebookError("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT must be set")
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    return Context(
+        Cluster.model_construct(server=server, certificate_authority=str(account / "ca.crt")),
+        User.model_construct(token_file=str(account / "token")),
+        (account / "namespace").read_text().strip(),
+    )

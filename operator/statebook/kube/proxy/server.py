@@ -19,6 +19,7 @@ from statebook.kube.children import ChildSet
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.ownership import Owner
 from statebook.kube.proxy.calls import Call
+from statebook.kube.proxy.impersonation import require_allowed
 from statebook.kube.proxy.owner_injection import CREATING, OwnerInjection
 from statebook.kube.proxy.relay import LONGEST_LINE, MOST_HEADERS, Relay, passed_on
 from statebook.kube.proxy.restrictions import Restrictions
@@ -113,6 +114,9 @@ class Proxy:
         call = Call(request.method, url.raw_path, url.query, headers, body, upgrade)
         try:
             call = run.restrictions.imposed_on(call)
+            await require_allowed(self._api, call.impersonation)
+            if token not in self._runs:
+                raise ApiError(401, "the run has ended")
             target = call.target
             if not (target and run.injection.concerns(call, target)):
                 return await _start(run.streams, self._pass(run, call, request))

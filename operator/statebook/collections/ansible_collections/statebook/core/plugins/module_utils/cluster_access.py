@@ -39,6 +39,8 @@ def _outside_a_run() -> Cluster:
     """Under plain ansible-playbook, the kubeconfig may take any form."""
     from kubernetes import client, config  # slow to import, so a run does without
 
+    if os.pathsep in os.environ.get("KUBECONFIG", ""):  # it would let the last file choose
+        raise Failure("outside a run, KUBECONFIG must name only one file")
     found = client.Configuration()
     try:
         config.load_kube_config(os.environ.get("KUBECONFIG"), client_configuration=found)

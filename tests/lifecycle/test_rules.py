@@ -265,7 +265,7 @@ def test_quick_edits_between_runs_are_never_throttled():
 @pytest.mark.parametrize("state", ["Initial", "Created"])
 def test_an_annotation_cannot_aim_an_owners_deletion_elsewhere(state):
     world = World(without("Creating"))
-    world.run(next_state=state)
+    world.run(next_state=state, changed=True)
     world.annotate("external-id", "theirs")
     world.step()
     world.delete()

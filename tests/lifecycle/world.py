@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from statebook.lifecycle.conclude import Outcome, conclude
-from statebook.lifecycle.decide import decide, hold_after_run, wants_finalizer
+from statebook.lifecycle.decide import decide, hold_after_run
 from statebook.lifecycle.decisions import Hold, Release, Start
 from statebook.lifecycle.facts import Facts, read_facts
 from statebook.lifecycle.identity import id_annotations, with_id
@@ -13,6 +13,7 @@ from statebook.lifecycle.observation import Context, observe
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.start import playbook_input
 from statebook.lifecycle.status import render
+from statebook.lifecycle.writes import writes_for
 from statebook.testing.invariants import check_conditions
 
 EVERY_STATE = frozenset(LIFECYCLE.states) - {DELETED}
@@ -26,7 +27,7 @@ class Conflict(Exception):
 class World:
     def __init__(self, rules=None, annotations=()):
         self.rules = rules or Rules(EVERY_STATE)
-        metadata = {"name": "one", "namespace": "a", "generation": 1, "finalizers": []}
+        metadata = {"name": "one", "namespace": "a", "uid": "1", "generation": 1, "finalizers": []}
         metadata["annotations"] = dict(annotations)
         self.obj = {"kind": "Thing", "metadata": metadata, "spec": {"size": 1}}
         self.context, self.now, self.before = Context(), 1000.0, None
@@ -66,6 +67,13 @@ class World:
         self.obj["metadata"]["deletionTimestamp"] = "now"
         self.edit()
 
+    def recreate(self, **spec):
+        """A new object of the same name, with the old one's status and annotations."""
+        metadata = self.obj["metadata"]
+        metadata.pop("deletionTimestamp", None)
+        metadata |= {"uid": metadata["uid"] + "1", "generation": 1}
+        self.obj["spec"] |= spec
+
     def step(self, seen=None):
         """Decide and write. After a Start, the run is in progress until `end`."""
         seen = seen or self.seen
@@ -73,8 +81,8 @@ class World:
         if seen.object != self.obj and self.preconditions:
             raise Conflict
         if isinstance(decision, Hold | Start):
-            self.mark(wants_finalizer(self.rules, seen, decision))
-            self.write(decision if isinstance(decision, Hold) else Hold(decision.record))
+            for write in writes_for(self.rules, seen, decision):
+                self.write(write) if isinstance(write, Hold) else self.mark(write.add_finalizer)
             self.before = self.seen
         elif isinstance(decision, Release):
             self.write(Hold(decision.record))
@@ -88,9 +96,9 @@ class World:
             self.now = max(self.now, decision.until) + 0.001
         return playbook_input(self.before, {})
 
-    def end(self, failure=None, interrupted=False, children=(), jitter=0.0, **facts):
+    def end(self, failure=None, interrupted=False, children=(), jitter=0.0, changed=False, **facts):
         read = read_facts({f"statebook_{name}": value for name, value in facts.items()})
-        outcome = Outcome(read, failure, interrupted, children)
+        outcome = Outcome(read, failure, interrupted, changed=changed, children=children)
         after = replace(self.seen, context=replace(self.context, drifts=()))
         record, saved = conclude(self.rules, self.before, after, outcome, self.now, jitter)
         self.write(hold_after_run(self.rules, after, record, self.now), saved)
@@ -117,6 +125,7 @@ class World:
         metadata = self.obj["metadata"]
         if finalizer:
             metadata["finalizers"] = [self.rules.names.finalizer]
+            metadata["managedFields"] = [{"manager": self.rules.names.field_owner}]
         metadata["annotations"] |= id_annotations(self.rules, self.seen)
 
     def write(self, hold, facts=NO_FACTS):

@@ -18,6 +18,7 @@ from statebook.lifecycle.machine import CREATING, DELETED, IMPORT_REQUESTED, INI
 from statebook.lifecycle.observation import Observation, value_at
 from statebook.lifecycle.record import Child, NextRun, Record
 from statebook.lifecycle.rules import Rules
+from statebook.lifecycle.schedule import plan_poll
 from statebook.lifecycle.tracker import Reason
 from statebook.lifecycle.transitions import enter, take_on_error
 
@@ -27,6 +28,8 @@ class Outcome:
     facts: Facts = field(default_factory=Facts)
     failure: str | None = None
     interrupted: bool = False
+    changed: bool = False
+    """A task reported a change."""
     children: tuple[Child, ...] = ()
     """All of them, as the run left them."""
 
@@ -55,7 +58,10 @@ def conclude(
         runs = replace(record.runs, next_run=planned, request=after.record.runs.request)
         record = _own(replace(record, runs=runs), state.name == rules.machine.initial)
     else:
-        record = _succeed(rules, before, record, facts)
+        record = _succeed(before, record, facts)
+        # A first run that only waits has shown nothing of whose the upstream is.
+        acted = outcome.changed or target != state.name or state.settled
+        record = _own(record, state.name == rules.machine.initial and acted)
         saved = replace(saved, checksums=facts.checksums)
         if target != state.name:
             record = enter(rules, record, target, now, jitter)
@@ -133,7 +139,7 @@ def _locked_field_changed(
     )
 
 
-def _succeed(rules: Rules, before: Observation, record: Record, facts: Facts) -> Record:
+def _succeed(before: Observation, record: Record, facts: Facts) -> Record:
     progress, upstream = record.progress, record.upstream
     imported = record.state == IMPORT_REQUESTED and facts.next_state != IMPORT_REQUESTED
     if imported:
@@ -148,11 +154,12 @@ def _succeed(rules: Rules, before: Observation, record: Record, facts: Facts) ->
         progress=replace(progress, just_imported=imported, stale_checksums=stale),
         retry=replace(record.retry, failures=0, error=None, interrupted=False),
     )
-    return _own(record, imported or record.state == rules.machine.initial)
+    return _own(record, imported)
 
 
 def _own(record: Record, earned: bool) -> Record:
-    return replace(record, upstream=replace(record.upstream, owned=True)) if earned else record
+    upstream = replace(record.upstream, owned=True, record_lost=False)
+    return replace(record, upstream=upstream) if earned else record
 
 
 def _upstream_gone(record: Record) -> Record:
@@ -170,8 +177,7 @@ def _plan(rules: Rules, ran: State, record: Record, facts: Facts, now: float) ->
     if state.name == DELETED or (state.halted and not moved):
         return record.planning(None)
     if not moved:
-        wait = rules.poll_interval if wait is None else wait
-        return record.planning(NextRun(now + wait, Reason.POLL))
+        return plan_poll(rules, record, wait, now)
     assert record.runs.next_run
     at = max(record.runs.next_run.at, now + (wait or 0))
     return record.planning(NextRun(at, Reason.TRANSITION))
@@ -188,6 +194,6 @@ def _settle(rules: Rules, ran: State, record: Record, wait: float | None, now: f
         edit = last.inputs.change_since(progress.change)
         return record.planning(NextRun(now, edit or Reason.TRANSITION))
     return replace(
-        record.planning(None if wait is None else NextRun(now + wait, Reason.POLL)),
+        plan_poll(rules, record, wait, now),
         progress=replace(progress, tracker=progress.change, stale_checksums=False),
     )

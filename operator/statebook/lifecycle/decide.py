@@ -1,23 +1,25 @@
 """What to do about an object, from what it says now and never from how it got there.
 
+1. Ignore it if another operator manages it, or if it is being deleted and lacks our finalizer.
+2. Correct a record that was lost, restored from a backup, or stamped by a wrong clock.
+
 For a live object:
 
-1. Ignore it if the watch's selector does not match.
-2. Hold it if its record cannot be read, or its reconciliation policy says to skip it.
-3. Start, correct or withdraw an import, as its annotations say.
-4. Stall it if a run could touch another object's upstream, or its state no longer exists.
+3. Hold it if its record cannot be read, or its reconciliation policy says to skip it.
+4. Start, correct or withdraw an import, as its annotations say.
+5. Stall it if a run could touch another object's upstream, or its state no longer exists.
 
 For an object that is being deleted:
 
-5. Ignore it if it lacks our finalizer.
-6. Release it if it is orphaned, cleaned up, or never made anything. Step 2 applies here too.
-7. Otherwise move it to DeletionRequested, unless its deletion is under way.
+6. Release it if it is orphaned or cleaned up. Otherwise step 3 applies here too.
+7. Release it if its record shows that it never made anything. If that record is in doubt, stall it.
+8. Move it to DeletionRequested, unless its deletion is under way.
 
 Then for both:
 
-8. Take `onError` if the state's deadline has passed.
-9. Hold it if the state has no playbook, or a dependency is missing.
-10. Ask `schedule.py` when the next run is due. Start it, or hold the object until then.
+9. Take `onError` if the state's deadline has passed.
+10. Hold it if the state has no playbook, or a dependency is missing.
+11. Ask `schedule.py` when the next run is due. Start it, or hold the object until then.
 """
 
 from dataclasses import replace
@@ -25,10 +27,12 @@ from dataclasses import replace
 from statebook.lifecycle.annotations import DELETION_POLICY, RECONCILE_AT
 from statebook.lifecycle.decisions import Decision, Hold, Ignore, Release, Start
 from statebook.lifecycle.durations import format_duration
-from statebook.lifecycle.identity import follow_import, id_conflict, is_copy
+from statebook.lifecycle.identity import follow_import, forgotten_upstream, id_conflict, is_copy
 from statebook.lifecycle.machine import DELETED, DELETION_REQUESTED, IMPORT_REQUESTED, State
+from statebook.lifecycle.managers import manages, with_this_manager
 from statebook.lifecycle.observation import MissingDependency, Observation
 from statebook.lifecycle.record import Record
+from statebook.lifecycle.recovery import recover
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.schedule import next_run, throttle_note
 from statebook.lifecycle.start import begin_run, commit_to_change
@@ -39,10 +43,15 @@ _LEAVE = f"To delete it and leave the upstream alone, set {DELETION_POLICY}: orp
 
 
 def decide(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision:
+    if seen.deleting and not seen.has_finalizer:
+        return Ignore()
+    if not manages(seen) and not (seen.selected and seen.annotations.orphan):
+        return Ignore(_left_to_its_manager(seen) if seen.selected else None)
+    if not seen.unreadable:
+        seen = replace(seen, record=recover(rules, seen, now))
     if seen.deleting:
         return _decide_deletion(rules, seen, now, run_id)
-    if not seen.context.selected:
-        return Ignore()
+    seen = replace(seen, record=with_this_manager(seen, seen.record))
     if hold := _blocked(rules, seen):
         return hold
     record = follow_import(rules, seen, seen.record, now)
@@ -60,17 +69,15 @@ def hold_after_run(rules: Rules, seen: Observation, record: Record, now: float) 
     return ahead if isinstance(ahead, Hold) else Hold(record)
 
 
-def wants_finalizer(rules: Rules, seen: Observation, decision: Decision) -> bool:
-    """Orphaning needs one too: without it the children are collected before we hear of it."""
-    has_work = DELETION_REQUESTED in rules.playbooks or seen.annotations.orphan
-    began = seen.record.upstream.attempted or isinstance(decision, Start)
-    return has_work and began and not seen.deleting
+def _left_to_its_manager(seen: Observation) -> str:
+    return (
+        f"Its deletion is left to the operator that selects {seen.record.managers[-1]}, which "
+        f"managed it last. If that one is gone, give it labels that match both. {_LEAVE}"
+    )
 
 
 def _decide_deletion(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision:
     record = seen.record
-    if not seen.has_finalizer:
-        return Ignore()
     if record.state == DELETED:
         return Release(record, seen.annotations.orphan)
     deleted = enter(rules, record, DELETED, now)
@@ -81,8 +88,12 @@ def _decide_deletion(rules: Rules, seen: Observation, now: float, run_id: str) -
         return hold
     if problem := seen.annotations.bad_deletion_policy:
         return _stall(seen, record, problem)
-    nothing_made = not record.upstream.attempted or record.state == IMPORT_REQUESTED
-    if nothing_made or is_copy(seen) or DELETION_REQUESTED not in rules.playbooks:
+    if is_copy(seen) or DELETION_REQUESTED not in rules.playbooks:
+        return Release(deleted)
+    if doubt := forgotten_upstream(seen):
+        fix = "Restore its status, or else remove the upstream yourself."
+        return _stall(seen, record, f"{doubt} {fix} {_LEAVE}")
+    if not record.upstream.attempted or record.state == IMPORT_REQUESTED:
         return Release(deleted)
     under_way = (DELETION_REQUESTED, *rules.machine.states[DELETION_REQUESTED].next)
     if record.state not in under_way or record.state not in rules.playbooks:
@@ -168,9 +179,10 @@ def _await_dependencies(
     seen: Observation, record: Record, missing: list[MissingDependency], until: float | None
 ) -> Hold:
     message = " ".join(each.message for each in missing)
-    if seen.deleting:
-        message += f" {_LEAVE}"
-    if any(each.needs_edit for each in missing):
+    if seen.deleting:  # most often its namespace is going, and has taken the dependency first
+        restore = "Create it again, or remove the upstream yourself if the namespace is going."
+        message += f" {restore} {_LEAVE}"
+    if seen.deleting or any(each.needs_edit for each in missing):
         return replace(_stall(seen, record, message), until=until)
     return Hold(replace(record, generation=seen.inputs.generation), until=until, waiting=message)
 

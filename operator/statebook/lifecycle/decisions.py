@@ -10,6 +10,9 @@ from statebook.lifecycle.tracker import Reason
 class Ignore:
     """Not ours to touch."""
 
+    note: str | None = None
+    """Why not, where its labels suggest otherwise."""
+
 
 @dataclass(frozen=True)
 class Hold:

@@ -21,7 +21,7 @@ def with_id(seen: Observation, external_id: str | None) -> Record:
     if record.state != IMPORT_REQUESTED:
         # The annotation is rewritten in a second request, so for now it may hold our earlier id.
         outdated = annotated != external_id and annotated in (old.external_id, old.former_id)
-        new = replace(new, owned=True, former_id=annotated if outdated else None)
+        new = replace(new, owned=True, record_lost=False, former_id=annotated if outdated else None)
     return replace(record, upstream=new)
 
 
@@ -40,6 +40,19 @@ def is_copy(seen: Observation) -> bool:
     upstream = seen.record.upstream
     foreign = upstream.owned and upstream.subject not in (None, seen.full_name)
     return foreign and seen.annotations.saved_for != seen.full_name
+
+
+def forgotten_upstream(seen: Observation) -> str | None:
+    """Why the object may have an upstream, although its record says that it owns none.
+
+    An annotation is never reason to destroy: whoever can edit the object can forge it.
+    """
+    upstream, annotations = seen.record.upstream, seen.annotations
+    saved = annotations.external.get("id") if annotations.saved_for == seen.full_name else None
+    if upstream.owned or not (upstream.record_lost or saved):
+        return None
+    what = f"the upstream {saved[:100]!r}" if saved else "an upstream"
+    return f"Its record in .status.statebook was lost, and {what} may still need cleaning up."
 
 
 def id_annotations(rules: Rules, seen: Observation) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Any
 from statebook.lifecycle.annotations import Annotations, read_annotations
 from statebook.lifecycle.record import Child, Record
 from statebook.lifecycle.rules import FieldPath, Rules
+from statebook.lifecycle.selectors import parse_selector
 from statebook.lifecycle.stored import UnreadableRecordError, read_record
 from statebook.lifecycle.tracker import Tracker
 
@@ -36,7 +37,8 @@ class Context:
     dependencies: str = ""
     missing: tuple[MissingDependency, ...] = ()
     drifts: tuple[Drift, ...] = ()
-    selected: bool = True
+    selector: str = ""
+    """The watch's label selector."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,24 @@ class Observation:
     def within(self, context: Context) -> "Observation":
         inputs = Tracker(self.inputs.generation, context.dependencies, context.revision)
         return replace(self, context=context, inputs=inputs)
+
+    def matches(self, selector: str) -> bool:
+        try:
+            return parse_selector(selector)(self.object["metadata"].get("labels") or {})
+        except ValueError:  # one from a damaged record
+            return False
+
+    @property
+    def selected(self) -> bool:
+        return self.matches(self.context.selector)
+
+    @property
+    def has_record(self) -> bool:
+        return self.status.get("statebook") is not None
+
+    @property
+    def uid(self) -> str:
+        return str(self.object["metadata"]["uid"])
 
     @property
     def deleting(self) -> bool:

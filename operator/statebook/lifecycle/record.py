@@ -103,6 +103,8 @@ class Upstream(_Stored):
     """The object that this record is about, in case it is restored onto another."""
     importing: str | None = None
     """A hash of the annotations that the import is being tried with."""
+    record_lost: bool = False
+    """An earlier record is gone. Until something is `owned` again, an upstream may be forgotten."""
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,8 @@ class Throttle(_Stored):
     """Drift runs in quick succession."""
     self_triggered: Annotated[int, Field(alias="echoes")] = 0
     """Runs during which an input changed, since one ended with nothing left to do."""
+    quick_polls: int = 0
+    """Runs in a row that asked for the next one within a second."""
 
     def afresh(self) -> "Throttle":
         """For a new walk through the states, on which none counts as visited."""
@@ -171,6 +175,10 @@ class Record(_Stored):
     message: str = ""
     generation: int = 0
     """The one last acted on."""
+    uid: str | None = None
+    """Of the object whose generations these are."""
+    managers: tuple[str, ...] = ()
+    """The label selectors of the operators that look after it. An empty one is left out."""
 
     progress: Progress = Progress()
     upstream: Upstream = Upstream()

@@ -1,5 +1,7 @@
 """When an object's playbook runs next, and why."""
 
+from dataclasses import replace
+
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.record import NextRun, Record
 from statebook.lifecycle.rules import Rules
@@ -7,6 +9,8 @@ from statebook.lifecycle.tracker import Reason
 
 THROTTLE_AFTER = 5
 """Runs that trigger themselves are throttled after this many in a row."""
+QUICK = 1.0
+"""A playbook that asks to run again in fewer seconds than this triggers itself."""
 QUIET = 30.0
 """After this many seconds without drift, the count of drift runs starts again."""
 
@@ -50,6 +54,19 @@ def next_run(rules: Rules, seen: Observation, record: Record, now: float) -> Nex
     return min(options, key=lambda option: option.at, default=None)
 
 
+def plan_poll(rules: Rules, record: Record, asked: float | None, now: float) -> Record:
+    """For a playbook that stays in its state or settles. `asked` is `statebook_requeue_after`."""
+    settled = rules.machine.states[record.state].settled
+    count = record.throttle.quick_polls + 1 if asked is not None and asked < QUICK else 0
+    record = replace(record, throttle=replace(record.throttle, quick_polls=count))
+    if asked is None:
+        return record.planning(None if settled else NextRun(now + rules.poll_interval, Reason.POLL))
+    # An unsettled playbook may be working through a backlog, so it is slowed less.
+    longest = QUIET if settled else rules.backoff.first
+    wait = max(asked, min(_delay(rules, count - 1), longest))
+    return record.planning(NextRun(now + wait, Reason.POLL))
+
+
 def count_drift(rules: Rules, record: Record, now: float) -> int:
     """The value of `drifts` for a drift run that starts now."""
     last, drifts = record.runs.last_run, record.throttle.drifts
@@ -62,6 +79,8 @@ def throttle_note(rules: Rules, seen: Observation, record: Record) -> str | None
         return (
             "Throttled: the spec or a dependency changes during each run. The playbook may do it."
         )
+    if record.throttle.quick_polls > THROTTLE_AFTER and rules.machine.states[record.state].settled:
+        return "Throttled: statebook_requeue_after asks for another run at once, after each run."
     if not seen.context.drifts or record.throttle.drifts < THROTTLE_AFTER:
         return None
     names = ", ".join(str(drift.child) for drift in seen.context.drifts[:3])

@@ -32,6 +32,7 @@ def begin_run(
         record = _after_crash(record, runs.running)
     return replace(
         record,
+        uid=seen.uid,
         transitions=record.transitions or (Transition(state.name, now),),
         runs=replace(runs, running=run, next_run=None),
     )
@@ -43,6 +44,8 @@ def commit_to_change(
     state = rules.machine.states[record.state]
     if state.halted and reason in (Reason.REQUESTED, Reason.SPEC_CHANGED):
         record = replace(record, throttle=record.throttle.afresh())
+    if reason in _EDITS:
+        record = replace(record, throttle=replace(record.throttle, quick_polls=0))
     if state.settled:
         record = _accept_drift(rules, seen, record, reason, now)
     failures = 0 if reason in _EDITS else record.retry.failures

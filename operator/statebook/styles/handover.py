@@ -18,6 +18,7 @@ from statebook.control.runlog import object_log
 from statebook.kube.client.discovery import Served
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.annotations import DELETION_POLICY
+from statebook.lifecycle.managers import manages
 from statebook.lifecycle.observation import Observation
 from statebook.styles.sdk import conditions
 from statebook.styles.sdk.settings import Settings
@@ -69,7 +70,7 @@ class Handover:
 
     async def reconcile(self, ref: Ref, obj: Object) -> Requeue | None:
         seen = observe_alone(self._watch, obj)
-        if not (seen.has_finalizer or seen.context.selected):
+        if not manages(seen):
             return await self._lifecycle.reconcile(ref, obj)
         untouched = conditions.has_run(obj) and not seen.record.upstream.attempted
         if self._former and self._former[0] in finalizers(obj):

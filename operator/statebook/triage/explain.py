@@ -100,8 +100,10 @@ def _decided(watch: Watch, seen: Observation, now: float) -> Iterator[str]:
         yield "decided when that run ends. If its operator has died, the next one repeats it."
         return
     match decide(watch.rules, seen, now, ""):
-        case Ignore() if seen.deleting:
+        case Ignore() if seen.deleting and not seen.has_finalizer:
             yield "none: Statebook has no finalizer on it"
+        case Ignore() if seen.deleting and seen.record.managers:
+            yield f"left to the operator that selects {seen.record.managers[-1]}"
         case Ignore():
             yield f"none: its labels do not match the selector {watch.selector}"
         case Release():

@@ -62,8 +62,15 @@ class Patcher:
         """Give all that we hold, each time: an apply removes what it leaves out."""
         metadata = obj["metadata"]
         finalizers = [finalizer] if finalizer else []
+        # A finalizer that came with a restored object is applied once too: that we are among the
+        # object's field managers is what later shows that a missing record was lost.
+        applied = any(
+            entry.get("manager") == self._owner and not entry.get("subresource")
+            for entry in metadata.get("managedFields") or ()
+        )
         if (
-            set(finalizers) <= set(metadata.get("finalizers") or ())
+            (applied or not finalizer or "deletionTimestamp" in metadata)
+            and set(finalizers) <= set(metadata.get("finalizers") or ())
             and annotations.items() <= (metadata.get("annotations") or {}).items()
         ):
             return dict(obj)

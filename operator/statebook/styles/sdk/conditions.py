@@ -33,6 +33,11 @@ def stored(obj: Mapping[str, Any]) -> Conditions:
     return [c for c in conditions if isinstance(c, dict)] if isinstance(conditions, list) else []
 
 
+def of_runs(obj: Mapping[str, Any]) -> Conditions:
+    """Without those that playbooks or other controllers add."""
+    return [each for each in stored(obj) if each.get("type") in TYPES]
+
+
 def has_run(obj: Mapping[str, Any]) -> bool:
     """Whether the object shows that a playbook in Operator SDK's style has started for it."""
     running = _find(stored(obj), "Running")

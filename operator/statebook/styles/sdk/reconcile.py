@@ -21,8 +21,8 @@ from statebook.control.runlog import object_log
 from statebook.kube.client.api import ApiError
 from statebook.kube.client.discovery import Served
 from statebook.kube.resources import Object, Ref
-from statebook.kube.selectors import parse_selector
 from statebook.lifecycle.durations import format_duration, format_time
+from statebook.lifecycle.selectors import parse_selector
 from statebook.lifecycle.tracker import Reason
 from statebook.styles.sdk import conditions
 from statebook.styles.sdk.children import Children, owner_of
@@ -40,6 +40,7 @@ class _Memory:
     schedule: Schedule
     unwritten: Outcome | None = None
     finalized: bool = False
+    written: Conditions | None = None
 
 
 class SdkReconciler:
@@ -106,9 +107,12 @@ class SdkReconciler:
         """An object that was ours since start-up is still cleaned up once it is not selected.
 
         Any other may be a second operator's, which has the same finalizer and another selector.
+        So may one whose conditions are no longer those that we wrote.
         """
         if "deletionTimestamp" not in obj["metadata"]:
             return self._is_selected(obj)
+        if not self._is_selected(obj) and memory.written not in (None, conditions.of_runs(obj)):
+            return False
         finalizer = self._watch.finalizer
         return bool(finalizer and finalizer.name in finalizers(obj) and not memory.finalized)
 
@@ -124,7 +128,9 @@ class SdkReconciler:
         settings, problems = for_object(self._settings, obj)
         if watch.finalizer:
             obj = await write_finalizer(api, ref, obj, watch.finalizer.name, True)
-        obj = await self._write(ref, obj, conditions.at_start(conditions.stored(obj), time.time()))
+        obj = await self._write(
+            ref, obj, memory, conditions.at_start(conditions.stored(obj), time.time())
+        )
         for problem in problems:
             log.warning("%s", problem)
             self._services.events.post(obj, "BadAnnotation", problem, True)
@@ -146,17 +152,19 @@ class SdkReconciler:
     async def _write_outcome(self, ref: Ref, obj: Object, memory: _Memory) -> Object:
         if memory.unwritten:
             ended = conditions.at_end(conditions.stored(obj), memory.unwritten, time.time())
-            obj = await self._write(ref, obj, ended)
+            obj = await self._write(ref, obj, memory, ended)
             memory.unwritten = None
         if memory.finalized and (finalizer := self._watch.finalizer):
             obj = await write_finalizer(self._services.api, ref, obj, finalizer.name, False)
         return obj
 
-    async def _write(self, ref: Ref, obj: Object, wanted: Conditions) -> Object:
+    async def _write(self, ref: Ref, obj: Object, memory: _Memory, wanted: Conditions) -> Object:
         if not self._has_status:
             return obj
         try:
-            return await write_conditions(self._services.api, ref, obj, wanted)
+            obj = await write_conditions(self._services.api, ref, obj, wanted)
+            memory.written = conditions.of_runs(obj)
+            return obj
         except ApiError as error:
             if not error.invalid:
                 raise

@@ -10,7 +10,7 @@ from statebook.kube.children import ref_of
 from statebook.kube.client.api import Api
 from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Ref
-from statebook.kube.selectors import parse_selector
+from statebook.lifecycle.managers import manages
 from statebook.lifecycle.observation import Context, Observation, observe
 from statebook.lifecycle.record import Child
 from statebook.styles.states.children import find_drift
@@ -19,8 +19,7 @@ from statebook.styles.states.dependencies import Dependencies, locate, read_depe
 
 def observe_alone(watch: Watch, obj: Mapping[str, Any]) -> Observation:
     """What the object says by itself, with no request made."""
-    selected = parse_selector(watch.selector)(obj["metadata"].get("labels") or {})
-    return observe(watch.rules, obj, Context(watch.revision, selected=selected))
+    return observe(watch.rules, obj, Context(watch.revision, selector=watch.selector))
 
 
 async def observe_in_cluster(
@@ -31,8 +30,7 @@ async def observe_in_cluster(
     Without, nothing is followed and nothing is written.
     """
     seen = observe_alone(watch, obj)
-    ours = seen.has_finalizer if seen.deleting else seen.context.selected
-    if not ours or (seen.deleting and seen.annotations.orphan):
+    if not manages(seen) or (seen.deleting and (seen.annotations.orphan or not seen.has_finalizer)):
         return seen, Dependencies()
     located, children = locate(api, watch.dependencies, obj), _watched_children(watch, seen)
     if references:

@@ -65,6 +65,7 @@ async def run_state(
         facts=facts,
         failure=failure,
         interrupted=bool(result.failure and result.failure.interrupted),
+        changed=bool(result.stats.get("changed")),
         children=children.children,
     )
 

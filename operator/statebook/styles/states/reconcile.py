@@ -24,10 +24,11 @@ from statebook.kube.client.discovery import Served
 from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.conclude import Outcome
-from statebook.lifecycle.decide import decide, wants_finalizer
+from statebook.lifecycle.decide import decide
 from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.status import health_of
+from statebook.lifecycle.writes import writes_for
 from statebook.styles.states.children import let_go
 from statebook.styles.states.dependencies import Dependencies, locate, read_dependencies
 from statebook.styles.states.observe import observe_alone, observe_in_cluster
@@ -42,6 +43,7 @@ class StatesReconciler:
         self._watch, self._services = watch, services
         self._rules = replace(watch.rules, backoff=services.timing.backoff)
         self._counts = metrics.ObjectCounts(watch.kind)
+        self._told: set[Ref] = set()
 
     async def reconcile(self, ref: Ref, obj: Object) -> Requeue | None:
         services, watch, owner = self._services, self._watch, Owner.of(ref, obj)
@@ -51,15 +53,18 @@ class StatesReconciler:
         decision = decide(self._rules, seen, time.time(), secrets.token_hex(4))
         writer = StatusWriter(services, self._rules, ref, seen)
         if isinstance(decision, Ignore):
-            self.forget(ref)
+            self._ignore(writer, ref, decision.note)
             return None
         if isinstance(decision, Release):
             await self._release(writer, owner, decision)
             return None
         if isinstance(decision, Start) and not services.slots.claim(ref, decision.reason):
             return Requeue(decision.time_left) if decision.time_left else None
-        await writer.write_metadata(wants_finalizer(self._rules, seen, decision))
-        await writer.write(decision if isinstance(decision, Hold) else Hold(decision.record))
+        for write in writes_for(self._rules, seen, decision):
+            if isinstance(write, Hold):
+                await writer.write(write)
+            else:
+                await writer.write_metadata(write.add_finalizer)
         self._counts.count(ref, decision.record.state, health_of(writer.seen))
         if isinstance(decision, Hold):
             return None if decision.until is None else Requeue(decision.until - time.time())
@@ -79,6 +84,17 @@ class StatesReconciler:
     def forget(self, ref: Ref) -> None:
         self._services.references.follow(ref, (), ())
         self._counts.drop(ref)
+        self._told.discard(ref)
+
+    def _ignore(self, writer: StatusWriter, ref: Ref, note: str | None) -> None:
+        """Its status is another operator's to write, so a note goes into an Event, once."""
+        told = ref in self._told
+        self.forget(ref)
+        if note:
+            self._told.add(ref)
+        if note and not told:
+            writer.log.warning("%s", note)
+            self._services.events.post(writer.seen.object, "ManagedElsewhere", note, True)
 
     async def _release(self, writer: StatusWriter, owner: Owner, release: Release) -> None:
         try:

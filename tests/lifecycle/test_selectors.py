@@ -1,5 +1,5 @@
 from statebook.kube.resources import CONFIG_MAPS
-from statebook.kube.selectors import parse_selector
+from statebook.lifecycle.selectors import parse_selector
 from tests.harness.objects import core
 
 LABELS = [{}, {"a": "1"}, {"a": "2", "x.io/b": ""}, {"a": "", "in": "in"}]

@@ -1,0 +1,96 @@
+"""Corrects a stored record that cannot be taken at its word.
+
+Status is not ours alone. A backup tool can put an old one on a new object, a CRD without our
+schema can drop it, and its times come from whichever clock wrote them.
+"""
+
+from dataclasses import replace
+
+from statebook.lifecycle.machine import DELETED, DELETION_STATES
+from statebook.lifecycle.observation import Observation
+from statebook.lifecycle.record import NextRun, Record, RunRecord
+from statebook.lifecycle.rules import Rules
+from statebook.lifecycle.tracker import Reason, Tracker
+from statebook.lifecycle.transitions import enter_at_once
+
+_CLOCK_TOLERANCE = 1.0
+
+
+def recover(rules: Rules, seen: Observation, now: float) -> Record:
+    record = _with_times_up_to(rules, seen.record, now)
+    if not seen.has_record and seen.has_finalizer and _we_wrote_to(rules, seen):
+        # The first record is stored before the finalizer, so there was one.
+        record = replace(record, upstream=replace(record.upstream, record_lost=True))
+    if record.uid not in (None, seen.uid):
+        record = _on_a_new_object(rules, replace(record, uid=seen.uid))
+    if not seen.deleting and any(state.name == record.state for state in DELETION_STATES):
+        record = _out_of_deletion(rules, record, now)
+    return record
+
+
+def _we_wrote_to(rules: Rules, seen: Observation) -> bool:
+    """Tells our own finalizer from one that came with a manifest."""
+    entries = seen.object["metadata"].get("managedFields") or ()
+    return any(entry.get("manager") == rules.names.field_owner for entry in entries)
+
+
+def _on_a_new_object(rules: Rules, record: Record) -> Record:
+    """Generations count from 1 again, and the upstream may have gone with the old object.
+
+    Recording generation 0, which no object has, makes the next run treat the spec as edited.
+    """
+    state = rules.machine.states.get(record.state)
+    if state is None or state.halted or state.name not in rules.playbooks:
+        return record  # no run is possible, or it would resume what a person has to
+
+    def inputs(tracker: Tracker | None) -> Tracker | None:
+        return tracker and replace(tracker, generation=0)
+
+    def run(old: RunRecord | None) -> RunRecord | None:
+        return old and replace(old, inputs=replace(old.inputs, generation=0))
+
+    progress, runs = record.progress, record.runs
+    return replace(
+        record,
+        generation=0,
+        progress=replace(
+            progress, tracker=None, change=inputs(progress.change), stale_checksums=True
+        ),
+        runs=replace(runs, running=run(runs.running), last_run=run(runs.last_run)),
+    )
+
+
+def _out_of_deletion(rules: Rules, record: Record, now: float) -> Record:
+    """Nobody knows how far that deletion got, and the first state copes with any remains."""
+    upstream = record.upstream
+    if not upstream.owned:  # then an id can only be from an import that never succeeded
+        upstream = replace(upstream, external_id=None, importing=None)
+    elif record.state == DELETED and upstream.external_id is None:
+        upstream = replace(upstream, owned=False)
+    record = replace(
+        record,
+        upstream=upstream,
+        progress=replace(record.progress, superseded=True),
+        runs=replace(record.runs, running=None),
+    )
+    return enter_at_once(rules, record, rules.machine.initial, now)
+
+
+def _with_times_up_to(rules: Rules, record: Record, now: float) -> Record:
+    """A wait that began in the future begins now. A retry is never further off than its backoff."""
+    last, planned = record.runs.last_run, record.runs.next_run
+    entered = record.transitions[-1].at if record.transitions else 0.0
+    ahead = max(entered, last.ended_at if last else 0.0) - now
+    if ahead > _CLOCK_TOLERANCE:
+        last = last and replace(
+            last, started_at=min(last.started_at, now), finished_at=min(last.ended_at, now)
+        )
+        planned = planned and replace(planned, at=planned.at - ahead)
+        transitions = tuple(replace(each, at=min(each.at, now)) for each in record.transitions)
+        runs = replace(record.runs, last_run=last, next_run=planned)
+        record = replace(record, transitions=transitions, runs=runs)
+    if planned and planned.reason is Reason.RETRY:
+        latest = now + rules.backoff(record.retry.failures)
+        if planned.at > latest + _CLOCK_TOLERANCE:
+            return record.planning(NextRun(latest, Reason.RETRY))
+    return record

@@ -1,0 +1,174 @@
+"""Nothing is destroyed or released without evidence, whatever happens to an object's record."""
+
+import time
+from datetime import datetime
+
+import pytest
+import yaml
+
+from statebook.lifecycle.durations import format_time
+from statebook.testing import condition, state
+from tests.harness.objects import core, record, says
+from tests.harness.scripted import BASIC, states
+
+FINALIZER = "statebook.dev/finalizer"
+SKIP = {"statebook.dev/reconciliation-policy": "skip"}
+
+
+def environment(name):
+    selector = {"matchLabels": {"env": name}}
+    return {"states": states(*BASIC), "selector": selector, "vars": {"env": name}}
+
+
+@pytest.fixture(scope="module")
+def project(new_project, start_operator):
+    """Two operators share the kind Shared. Each notes its runs in a folder of its own."""
+    login = {"login": {"kind": "Secret", "name": "login"}}
+    project = new_project(
+        {
+            "Shared": environment("staging"),
+            "Thing": {"states": states(*BASIC, "ImportRequested"), "pollInterval": "1h"},
+            "Needy": {"states": states(*BASIC), "dependencies": login},
+        }
+    )
+    project.prod_notes = project.notes.with_name("prod")
+    project.prod_notes.mkdir()
+    prod = yaml.safe_load(project.watches_file.read_text())[0] | environment("prod")
+    prod["vars"]["notes"] = str(project.prod_notes)
+    project.write({"prod.yaml": yaml.safe_dump([prod])})
+    project.operator = start_operator(project.watches_file)
+    start_operator(project.root / "prod.yaml")
+    return project
+
+
+def prod_runs(project, one):
+    path = project.prod_notes / one.folder.name / "runs"
+    return [yaml.safe_load(line)["state"] for line in path.open()] if path.exists() else []
+
+
+def prod_has_caught_up(subject):
+    """Its watch delivers in order, so it has seen all that came before this object."""
+    subject("Shared", "sentinel").create(labels={"env": "prod"}).ready()
+
+
+@pytest.mark.parametrize("label", ["staging", None], ids=["selected", "in no selector"])
+def test_only_the_operator_that_manages_an_object_deletes_it(project, subject, label):
+    one = subject("Shared").create(labels={"env": "staging"})
+    one.ready()
+    one.patch(metadata={"labels": {"env": label}})
+    gate = one.cue("DeletionRequested", gated=True)
+    one.delete()
+    gate.reached()
+    prod_has_caught_up(subject)
+    gate.open()
+    one.gone()
+    assert prod_runs(project, one) == []
+    assert one.trail == ["Initial/Transition", "DeletionRequested/Transition"]
+
+
+def test_a_relabelled_object_passes_to_the_other_operator(project, subject):
+    one = subject("Shared").create(labels={"env": "staging"})
+    one.ready()
+    one.patch(metadata={"labels": {"env": "prod"}})
+    one.until(lambda obj: state(obj) == "Updated")
+    one.delete()
+    one.gone()
+    assert prod_runs(project, one) == ["Created", "DeletionRequested"]
+    assert one.trail == ["Initial/Transition"]
+
+
+def restore(one, backup):
+    """As a backup tool does: first the object, and then its status."""
+    annotations = backup["metadata"].get("annotations", {}) | SKIP
+    one.create(backup["spec"], annotations=annotations, finalizers=[FINALIZER])
+    one.saying("State", "Nothing runs")
+    status = backup["status"] | {"observedGeneration": 1, "conditions": []}
+    replacement = [{"op": "add", "path": "/status", "value": status}]
+    headers = {"Content-Type": "application/json-patch+json"}
+    one.cluster.request(
+        "PATCH", f"{one.cluster.path(one.obj)}/status", replacement, headers=headers
+    )
+    one.annotate("reconciliation-policy", None)
+
+
+def test_a_restored_status_never_deletes_a_live_object(subject):
+    one = subject("Thing")
+    one.cue("Initial", external_id="db-7")
+    one.create().ready()
+    gate = one.cue("DeletionRequested", gated=True)
+    one.delete()
+    gate.reached()
+    backup = one.live
+    gate.open()
+    one.gone()
+    restore(one, backup)
+    one.cluster.wait_until(lambda: len(one.runs) > 2)
+    given = one.runs[2]
+    assert (given["state"], given["external_id"], given["owned"]) == ("Initial", "db-7", True)
+    one.ready()
+
+
+def test_a_restored_ready_status_is_checked_against_the_upstream(subject):
+    one = subject("Thing").create()
+    backup = one.ready()
+    one.delete()
+    one.gone()
+    restore(one, backup)
+    assert one.after_runs(3) and one.runs[2]["state"] == "Created"
+
+
+@pytest.mark.parametrize("external_id", ["db-7", None])
+def test_an_object_that_lost_its_record_is_not_released(subject, external_id):
+    one = subject("Thing")
+    one.cue("Initial", external_id=external_id)
+    one.create().ready()
+    one.cue("ImportRequested", fail="unreachable", always=True)
+    one.cue("Initial", fail="unreachable", always=True)
+    one.cluster.patch(one.obj, {"status": None}, "status")
+    one.saying("Ready", "unreachable")
+    one.delete()
+    assert "deletion-policy: orphan" in says(one.saying("Stalled", "was lost"), "Stalled")
+    one.annotate("deletion-policy", "orphan")
+    one.gone()
+    assert "DeletionRequested" not in {run["state"] for run in one.runs}
+
+
+def test_an_initial_that_only_waits_owns_nothing(subject):
+    one = subject("Thing")
+    one.cue("Initial", next_state="Initial")
+    one.create().after_runs(1)
+    one.delete()
+    one.gone()
+    assert (one.runs[-1]["state"], one.runs[-1]["owned"]) == ("DeletionRequested", False)
+
+
+def test_an_initial_that_changed_something_and_waits_owns_it(subject, namespace):
+    one = subject("Thing")
+    one.cue("Initial", next_state="Initial", objects=[core("ConfigMap", "made", namespace)])
+    assert record(one.create().after_runs(1))["owned"]
+
+
+def test_a_deletion_that_lacks_its_secret_is_stalled_until_it_is_back(subject, namespace, cluster):
+    login = cluster.create(core("Secret", "login", namespace))
+    one = subject("Needy").create()
+    one.ready()
+    cluster.delete(login)
+    one.saying("Ready", "Waiting for the Secret")
+    one.delete()
+    stalled = says(one.until(lambda obj: condition(obj, "Stalled")), "Stalled")
+    assert all(way in stalled for way in ('"login"', "Create it again", "deletion-policy: orphan"))
+    cluster.create(core("Secret", "login", namespace))
+    one.gone()
+    assert one.runs[-1]["state"] == "DeletionRequested"
+
+
+def test_a_retry_planned_by_a_clock_that_was_ahead_is_not_a_day_away(subject):
+    one = subject("Thing")
+    one.cue("Initial", fail="not yet", permanent_error=True)
+    stored = record(one.create().saying("Stalled", "not yet"))
+    tomorrow = format_time(time.time() + 86400)
+    stored |= {"permanent": False, "nextRun": {"at": tomorrow, "reason": "Retry"}}
+    stored["lastRun"] |= {"startedAt": tomorrow, "finishedAt": tomorrow}
+    one.cluster.patch(one.obj, {"status": {"statebook": stored}}, "status")
+    finished = record(one.ready())["lastRun"]["finishedAt"]
+    assert datetime.fromisoformat(finished) < datetime.fromisoformat(tomorrow)

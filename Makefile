@@ -7,7 +7,7 @@ IN_LANES = --numprocesses $(LANES) --maxprocesses 8 --dist loadgroup
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo quick test test-long durations lint matrix bench faults soak
+.PHONY: setup demo quick test test-long durations lint matrix model bench faults soak
 
 setup: .venv/installed
 
@@ -43,6 +43,9 @@ lint: setup
 
 matrix: setup
 	tests/execution/matrix.sh
+
+model: setup
+	MODEL_EXTRA=$(or $(EXTRA),1) $(BIN)/pytest --numprocesses $(LANES) -rP tests/model
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ARGS)

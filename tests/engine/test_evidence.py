@@ -8,7 +8,8 @@ import yaml
 
 from statebook.lifecycle.durations import format_time
 from statebook.testing import condition, state
-from tests.harness.objects import core, record, says
+from tests.harness.objects import core, crd, is_true, record, says
+from tests.harness.project import Project, Subject
 from tests.harness.scripted import BASIC, states
 
 FINALIZER = "statebook.dev/finalizer"
@@ -172,3 +173,30 @@ def test_a_retry_planned_by_a_clock_that_was_ahead_is_not_a_day_away(subject):
     one.cluster.patch(one.obj, {"status": {"statebook": stored}}, "status")
     finished = record(one.ready())["lastRun"]["finishedAt"]
     assert datetime.fromisoformat(finished) < datetime.fromisoformat(tomorrow)
+
+
+def test_an_sdk_entry_leaves_a_relabelled_object_to_the_operator_that_took_it(
+    cluster, start_operator, namespace, tmp_path
+):
+    project = Project(tmp_path)
+    note = {"path": "{{ notes }}", "line": "{{ env }} {{ step | default('run') }}", "create": True}
+    play = {"hosts": "localhost", "gather_facts": False, "tasks": [{"lineinfile": note}]}
+    project.write({"site.yml": yaml.safe_dump([play])})
+    project.install(cluster, [crd(project.group, "Site")])
+    notes, operators = project.notes / "runs", {}
+    for name in ("staging", "prod"):
+        entry = {"group": project.group, "version": "v1", "kind": "Site", "playbook": "site.yml"}
+        entry |= {"selector": {"matchLabels": {"env": name}}, "vars": {"env": name}}
+        entry["vars"]["notes"] = str(notes)
+        entry["finalizer"] = {"name": "example.com/site", "vars": {"step": "finalizer"}}
+        project.write({f"{name}.yaml": yaml.safe_dump([entry])})
+        operators[name] = start_operator(project.root / f"{name}.yaml", "--osdk-metric-port=0")
+    one = Subject(project, "Site", namespace).create(labels={"env": "staging"})
+    one.until(lambda obj: is_true(obj, "Successful"))
+    one.patch(metadata={"labels": {"env": "prod"}})
+    cluster.wait_until(lambda: "prod run" in notes.read_text())
+    one.until(lambda obj: is_true(obj, "Successful"))
+    one.delete()
+    one.gone()
+    assert operators["staging"].stop() == 0  # it lets a run that it has begun finish
+    assert notes.read_text().splitlines() == ["staging run", "prod run", "prod finalizer"]

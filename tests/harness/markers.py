@@ -27,7 +27,7 @@ def programs():
 def pytest_itemcollected(item):
     for marker in sorted({MARKERS[name] for name in item.fixturenames if name in MARKERS}):
         item.add_marker(marker)
-    if not any(item.get_closest_marker(name) for name in ("long", *MARKERS.values())):
+    if not any(item.get_closest_marker(name) for name in ("long", "model", *MARKERS.values())):
         item.add_marker("quick")
 
 

@@ -1,6 +1,6 @@
 """The lifecycle's pure functions as the model calls them, on objects that are plain dicts.
 
-Time stands still and no wait has a length: anything that could happen during one is explored anyway.
+Time stands still and no wait has a length: all that could happen during one is explored anyway.
 """
 
 import importlib
@@ -9,13 +9,22 @@ from dataclasses import replace
 from statebook.lifecycle.backoff import Backoff
 
 NOW = 0.0
-_MODULES = ("conclude", "decide", "decisions", "facts", "identity", "observation", "rules", "status")
+_MODULES = (
+    "conclude",
+    "decide",
+    "decisions",
+    "facts",
+    "identity",
+    "observation",
+    "rules",
+    "status",
+)
 _FORGOTTEN = ("transitions", "previousState", "visited", "laps", "echoes", "failures")
 """These only shape messages and waits. Without them far more states are equal."""
 
 
 class Lifecycle:
-    """One operator's view. Each method returns plain values, so that they can be part of a state."""
+    """One operator's view. Methods return plain values, which can be part of a state."""
 
     package = "statebook.lifecycle"
 
@@ -38,7 +47,10 @@ class Lifecycle:
 
     def _planned(self, seen, decision):
         planned = self._writes.writes_for(self.rules, seen, decision)
-        return [each if isinstance(each, self._decisions.Hold) else each.add_finalizer for each in planned]
+        return [
+            each if isinstance(each, self._decisions.Hold) else each.add_finalizer
+            for each in planned
+        ]
 
     def _concluded(self, before, after, facts, failure, changed):
         outcome = self._conclude.Outcome(facts, failure, changed=changed)
@@ -59,7 +71,9 @@ class Lifecycle:
                 status = self._rendered(seen, self._decisions.Hold(decision.record))
                 return [["status", status], ["release", None]]
         plan = [
-            ["metadata", write] if isinstance(write, bool) else ["status", self._rendered(seen, write)]
+            ["metadata", write]
+            if isinstance(write, bool)
+            else ["status", self._rendered(seen, write)]
             for write in self._planned(seen, decision)
         ]
         return plan if isinstance(decision, self._decisions.Hold) else [*plan, ["run", run_id]]

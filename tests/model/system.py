@@ -76,7 +76,12 @@ class System:
         }
 
     def initial(self):
-        s = {"secret": "a", "operators": dict.fromkeys(self.operators), "stale": None, "backup": None}
+        s = {
+            "secret": "a",
+            "operators": dict.fromkeys(self.operators),
+            "stale": None,
+            "backup": None,
+        }
         s["upstream"] = {"theirs": THEIRS} | ({"one": THEIRS} if self.name_taken else {})
         s["truth"] = {"owned": [], "objects": 0, "manager": None, "tampered": False}
         self._create(s)
@@ -87,9 +92,9 @@ class System:
     def steps(self, s):
         for name, doing in s["operators"].items():
             if doing is None and s["object"]:
-                yield name, partial(self._decide, name, s["object"])
+                yield f"{name} decides, and acts at once", partial(self._decide, name, s["object"])
             elif doing and "writes" in doing:
-                yield name, partial(self._write, name)
+                yield f"{name} goes on to: {doing['writes'][0][0]}", partial(self._write, name)
             elif doing:
                 yield f"{name} runs a task of {doing['state']}", partial(self._task, name)
 
@@ -263,9 +268,13 @@ class System:
                 yield "restore", "the backup is restored", partial(self._restore, True)
                 yield "restore", "it is restored without status", partial(self._restore, False)
             return
-        yield "edit", "its Secret changes", lambda s: s.update(secret="ab"[s["secret"] == "a"])
+        yield (
+            "edit Secret",
+            "its Secret changes",
+            lambda s: s.update(secret="ab"[s["secret"] == "a"]),
+        )
         if not deleting(obj):
-            yield "edit", "its spec is edited", self._edit
+            yield "edit spec", "its spec is edited", self._edit
             yield "delete", "it is deleted", self._delete
         if POLICY not in obj["metadata"]["annotations"]:
             yield "orphan", "it is marked to be orphaned", self._orphan
@@ -288,7 +297,9 @@ class System:
     def _create(self, s):
         s["truth"]["objects"] += 1
         metadata = {"name": "one", "uid": str(s["truth"]["objects"]), "generation": 1}
-        metadata["annotations"] = {"statebook.dev/external-id": self.imports} if self.imports else {}
+        metadata["annotations"] = (
+            {"statebook.dev/external-id": self.imports} if self.imports else {}
+        )
         metadata["labels"] = {"env": self.environments[0]} if self.environments[0] else {}
         s["object"] = {"metadata": metadata | {"finalizers": []}, "spec": {"size": 1}}
 

@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 from tests.authoring.shell import environment, run
-from tests.harness.project import REPOSITORY
+from tests.harness.history import archive_release
 from tests.production.replicas import Replica
 
-RELEASE = "056f85dd9bacdb66cef96daf077e1e85ebea4986"
 UV = Path(sys.executable).with_name("uv")
 
 
@@ -27,15 +26,7 @@ class Release:
 def release(tmp_path_factory, programs):
     """The release, installed from this repository's history into an environment of its own."""
     home = tmp_path_factory.mktemp("release")
-    source = home / "statebook.tar.gz"
-    archive = ("git", "archive", "--prefix=statebook/", f"--output={source}", RELEASE)
-    try:
-        subprocess.run(archive, cwd=REPOSITORY, check=True, capture_output=True)
-    except (FileNotFoundError, subprocess.CalledProcessError):
-        pytest.skip(
-            f"release {RELEASE[:7]} is not in this checkout's git history. "
-            "In a shallow clone, run: git fetch --unshallow"
-        )
+    source = archive_release(home / "statebook.tar.gz", "--prefix=statebook/")
     release = Release(home)
 
     def uv(*arguments):

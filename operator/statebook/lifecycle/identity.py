@@ -43,13 +43,17 @@ def is_copy(seen: Observation) -> bool:
 
 
 def forgotten_upstream(seen: Observation) -> str | None:
-    """Why the object may have an upstream, although its record says that it owns none.
+    """Why the object may have an upstream that its record does not know.
 
     An annotation is never reason to destroy: whoever can edit the object can forge it.
     """
     upstream, annotations = seen.record.upstream, seen.annotations
     saved = annotations.external.get("id") if annotations.saved_for == seen.full_name else None
-    if upstream.owned or not (upstream.record_lost or saved):
+    if upstream.owned:  # then only a record from a backup can lack a later id
+        in_doubt = upstream.record_lost and _disagrees(seen, seen.record)
+    else:
+        in_doubt = upstream.record_lost or saved is not None
+    if not in_doubt:
         return None
     what = f"the upstream {saved[:100]!r}" if saved else "an upstream"
     return f"Its record in .status.statebook was lost, and {what} may still need cleaning up."

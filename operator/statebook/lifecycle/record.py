@@ -104,7 +104,7 @@ class Upstream(_Stored):
     importing: str | None = None
     """A hash of the annotations that the import is being tried with."""
     record_lost: bool = False
-    """An earlier record is gone. Until something is `owned` again, an upstream may be forgotten."""
+    """An earlier record was dropped or overwritten, so an upstream may have been forgotten."""
 
 
 @dataclass(frozen=True)

@@ -18,13 +18,16 @@ _CLOCK_TOLERANCE = 1.0
 
 def recover(rules: Rules, seen: Observation, now: float) -> Record:
     record = _with_times_up_to(rules, seen.record, now)
-    if not seen.has_record and seen.has_finalizer and _we_wrote_to(rules, seen):
-        # The first record is stored before the finalizer, so there was one.
-        record = replace(record, upstream=replace(record.upstream, record_lost=True))
-    if record.uid not in (None, seen.uid):
-        record = _on_a_new_object(rules, replace(record, uid=seen.uid))
-    if not seen.deleting and any(state.name == record.state for state in DELETION_STATES):
+    restored = record.uid not in (None, seen.uid)
+    in_deletion = any(state.name == record.state for state in DELETION_STATES)
+    if in_deletion and (restored or not seen.deleting):
         record = _out_of_deletion(rules, record, now)
+    if restored:
+        record = _on_a_new_object(rules, replace(record, uid=seen.uid))
+    # This object's first record was stored before we added the finalizer, and this is not it.
+    replaced = restored or not seen.has_record
+    if replaced and seen.has_finalizer and _we_wrote_to(rules, seen):
+        record = replace(record, upstream=replace(record.upstream, record_lost=True))
     return record
 
 

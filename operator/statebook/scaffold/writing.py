@@ -6,15 +6,15 @@ from pathlib import Path
 
 from statebook.errors import ConfigError, StatebookError
 
-DISPENSABLE = ("README.md", ".gitignore")
+OPTIONAL = ("README.md", ".gitignore", "ansible.cfg")
 """A new repository often has these already, and the project works without ours."""
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> list[str]:
-    """Writes nothing unless every file has room. Returns the dispensable ones that were left."""
+    """Writes nothing unless every file has room. Returns the optional ones that were left."""
     taken = [name for name in files if os.path.lexists(folder / name)]
     above = {parent for name in files for parent in (folder / name).parents}
-    in_the_way = [folder / name for name in taken if name not in DISPENSABLE]
+    in_the_way = [folder / name for name in taken if name not in OPTIONAL]
     in_the_way += sorted(path for path in above if os.path.lexists(path) and not path.is_dir())
     if in_the_way:
         more = f" and {len(in_the_way) - 3} more" if len(in_the_way) > 3 else ""

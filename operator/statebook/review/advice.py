@@ -1,4 +1,4 @@
-"""Rewords Ansible's commonest complaints so that they say what to do."""
+"""Rewords Ansible's commonest errors so that they say what to do."""
 
 import re
 import sys

@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 from jinja2 import nodes
 
+from statebook.config.ansible.tasks import Task
 from statebook.config.files.mistakes import hint, nearest, quoted
 from statebook.config.status_schema import has_field
 from statebook.config.watch import Watch
@@ -15,7 +16,6 @@ from statebook.lifecycle.facts import FACT_NAMES, OUR_FIELDS, PREFIX, read_facts
 from statebook.lifecycle.machine import DELETED, IMPORT_REQUESTED
 from statebook.lifecycle.rules import Rules
 from statebook.review.findings import Finding
-from statebook.review.playbooks import Task
 
 NEXT_STATE, EXTERNAL_ID, STATUS = (f"{PREFIX}{n}" for n in ("next_state", "external_id", "status"))
 
@@ -112,9 +112,10 @@ def _moves(
             message = f"{prefix}, which is no state{hint(target, rules.machine.states)}"
             yield Finding(message, task.where)
         return
-    barred = [name for name in states if target not in (name, *rules.machine.states[name].next)]
-    if culprits := barred if barred == states else [s for s in barred if s in runs_always]:
-        state = rules.machine.states[culprits[0]]
+    forbidden = [name for name in states if target not in (name, *rules.machine.states[name].next)]
+    at_fault = forbidden if forbidden == states else [s for s in forbidden if s in runs_always]
+    if at_fault:
+        state = rules.machine.states[at_fault[0]]
         allowed = ", ".join(dict.fromkeys((state.name, *state.next)))
         yield Finding(f"{prefix}, but {state.name} may only go to {allowed}", task.where)
     elif not can_enter(rules, target):

@@ -16,6 +16,7 @@ from typing import Any
 
 _PLACE_IN_TEXT = re.compile(r"The error appears to be in '(.+?)': line (\d+)")
 _AFTER_THE_CAUSE = re.compile(r"\n\s*(?:The error appears|The offending line|Searched in)")
+_UNKNOWN = "{{ unknown }}"
 _NO_HOSTS = "this play has no `hosts`; add `hosts: localhost`"
 
 
@@ -50,14 +51,15 @@ class _Walk:
     def _task(self, play: Any, task: Any, conditional: bool) -> None:
         action, place = re.sub(r"^ansible\.(builtin|legacy)\.", "", task.action), task.get_path()
         with self._reporting(place):
+            names = ("when", "failed_when", "changed_when", "vars", "loop", "notify")
             self.tasks.append(
                 {
                     "place": place,
                     "conditional": conditional,
-                    "facts": _plain(task.args) if action == "set_fact" else {},
-                    "vars": _plain(list(task.vars or ())),
-                    "expressions": _plain([task.when, task.failed_when, task.changed_when]),
-                    "templates": list(_templates([task.args, task.vars, task.loop])),
+                    "action": action,
+                    "args": _plain(task.args),
+                    "keywords": {name: _plain(getattr(task, name)) for name in names}
+                    | {"force_handlers": _plain(play.force_handlers)},
                 }
             )
             if action in ("include_tasks", "include_role") and place not in self._followed:
@@ -77,7 +79,7 @@ class _Walk:
         if "{" in name:
             return []
         # A file is looked for beside each of those that led to it, then beside the playbook.
-        bases = [Path(each.get_path()).parent for each in _lineage(task) if each.get_path()]
+        bases = [Path(each.get_path()).parent for each in _ancestors(task) if each.get_path()]
         bases += [Path(task._role._role_path, "tasks")] if task._role else []
         places = (base / part / name for base in bases for part in ("", "tasks"))
         if (path := next(filter(Path.is_file, places), None)) is None:
@@ -99,7 +101,7 @@ class _Walk:
             self.errors.append({"place": _place_of(error) or place, "message": message})
 
 
-def _lineage(item: Any) -> Iterator[Any]:
+def _ancestors(item: Any) -> Iterator[Any]:
     while item is not None:
         yield item
         item = getattr(item, "_parent", None) or getattr(item, "_play", None)
@@ -118,22 +120,19 @@ def _place_of(error: BaseException | None) -> str | None:
     return found and f"{found[1]}:{found[2]}"
 
 
-def _templates(value: Any) -> Iterator[str]:
-    """Without text that is tagged `!unsafe`, which is never evaluated."""
+def _plain(value: Any) -> Any:
+    """As JSON. What it cannot hold, such as a vaulted value, counts as known only at run time."""
     from ansible import template
 
-    trusted = getattr(template, "is_trusted_as_template", None)  # since 2.19
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
     if isinstance(value, str) and ("{{" in value or "{%" in value):
-        if trusted(value) if trusted else not hasattr(value, "__UNSAFE__"):
-            yield str(value)
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _templates(item)
-
-
-def _plain(value: Any) -> Any:
-    """What JSON cannot hold, such as a vaulted value, counts as known only at run time."""
-    return json.loads(json.dumps(value, default=lambda _: "{{ unknown }}", skipkeys=True))
+        trusted = getattr(template, "is_trusted_as_template", None)  # since 2.19
+        is_template = trusted(value) if trusted else not hasattr(value, "__UNSAFE__")
+        return value if is_template else _UNKNOWN  # `!unsafe` text is never evaluated
+    return value if isinstance(value, str | int | float | None) else _UNKNOWN
 
 
 def _answers(requests: list[dict[str, str]]) -> Iterator[dict[str, Any]]:

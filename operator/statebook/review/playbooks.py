@@ -1,8 +1,6 @@
 """Loads a project's playbooks and roles as a run would, and keeps what their tasks say."""
 
 import json
-import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -13,6 +11,8 @@ from typing import Any
 
 import jinja2
 
+from statebook.config.ansible.layout import joined
+from statebook.config.ansible.tasks import Task
 from statebook.config.files.mistakes import quoted
 from statebook.config.watch import Role
 from statebook.errors import StatebookError
@@ -31,17 +31,6 @@ except Exception as error:
 os.execve(sys.executable, [sys.executable, "-P", "-m", "statebook.review.loader"], environment)
 """
 _JINJA = jinja2.Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
-
-
-@dataclass(frozen=True)
-class Task:
-    where: str
-    conditional: bool
-    facts: Mapping[str, Any]
-    """The arguments, if it is a `set_fact`."""
-    vars: Sequence[str]
-    expressions: Sequence[str]
-    """Its conditions, and what stands between Jinja's braces in its values."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +73,7 @@ def _request(root: Path, stem: Path, source: Source, variables: Mapping[str, Any
 def _loaded(answer: Mapping[str, Any], root: Path, scratch: Path) -> Loaded:
     def where(place: str) -> str:
         """The play that is written around a role is not the author's."""
-        return "" if place.startswith(str(scratch)) else at_line(os.path.normpath(root / place))
+        return "" if place.startswith(str(scratch)) else at_line(joined(root, place))
 
     findings = [
         Finding(with_fix(error["message"]), where(error["place"]))
@@ -92,39 +81,19 @@ def _loaded(answer: Mapping[str, Any], root: Path, scratch: Path) -> Loaded:
         # An import may be named by the object, which only a run has.
         if "'statebook' is undefined" not in error["message"]
     ]
+    tasks = []
     for task in answer["tasks"]:
-        findings += _template_findings(task, where(task["place"]))
-    tasks = [
-        Task(
-            where(task["place"]),
-            task["conditional"],
-            task["facts"],
-            task["vars"],
-            [*_texts(task["expressions"]), *_expressions_in(task["templates"])],
-        )
-        for task in answer["tasks"]
-    ]
+        file, _, line = task.pop("place").rpartition(":")
+        tasks.append(Task(joined(root, file), int(line or 0), **task))
+        findings += _template_findings(tasks[-1])
     return Loaded(findings, tasks)
 
 
-def _template_findings(task: Mapping[str, Any], where: str) -> Iterator[Finding]:
+def _template_findings(task: Task) -> Iterator[Finding]:
     """Only warnings, since a project may have changed Jinja's settings."""
-    for text in task["templates"]:
+    for text in task.templates:
         try:
             _JINJA.parse(text)
         except jinja2.TemplateSyntaxError as error:
             message = f"{quoted(' '.join(text.split()))} is not valid Jinja: {error.message}"
-            yield Finding(message, where, warning=True)
-
-
-def _expressions_in(templates: Sequence[str]) -> Iterator[str]:
-    for text in templates:
-        yield from (found[1] for found in re.finditer(r"\{[{%](.*?)[%}]\}", text, re.DOTALL))
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+            yield Finding(message, task.where, warning=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from statebook.config.ansible.tasks import Task
 from statebook.config.crds import completed_crds, crd_folder
 from statebook.config.files.documents import read_located
 from statebook.config.files.manifests import objects_in
@@ -15,8 +16,10 @@ from statebook.kube.resources import Object
 from statebook.review.crds import crd_findings, crd_of, watch_findings
 from statebook.review.facts import fact_findings
 from statebook.review.findings import Finding, at, findings_of
+from statebook.review.handlers import handler_findings
 from statebook.review.inputs import input_problems
-from statebook.review.playbooks import Task, load_playbooks
+from statebook.review.playbooks import load_playbooks
+from statebook.review.revision import revision_findings
 from statebook.review.samples import sample_findings
 from statebook.styles.sdk.differences import differences
 
@@ -68,6 +71,7 @@ def _playbook_findings(
     for (watch, source), loaded in zip(wanted, answers, strict=True):
         entry = at(places[watch.group, watch.kind])
         yield from (replace(each, where=each.where or entry) for each in loaded.findings)
+        yield from handler_findings(loaded.tasks, source, watch.vars, project.root)
         tasks[watch.group, watch.kind, source] = loaded.tasks
     users = defaultdict[str, list[tuple[Watch, Task]]](list)
     for watch in project.watches:
@@ -76,7 +80,9 @@ def _playbook_findings(
             for state, playbook in watch.playbooks.items()
         }
         yield from fact_findings(watch, crd_of(crds, watch.group, watch.kind), by_state)
-        for task in (task for each in by_state.values() for task in each):
+        reached = [task for each in by_state.values() for task in each]
+        yield from revision_findings(watch, project.root, reached)
+        for task in reached:
             users[task.where].append((watch, task))
     for where, uses in users.items():
         yield from _input_findings(where, uses, crds)

@@ -1,7 +1,9 @@
 """Finds the files and roles that watches.yaml names, where Ansible would find them."""
 
 import configparser
+import glob
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -29,16 +31,25 @@ def is_folder(path: Path) -> bool:
 
 def entries(folder: Path) -> list[Path]:
     """Without hidden files, bytecode, and what editors and merges leave behind."""
-    droppings = ("~", "#", ".swp", ".swo", ".bak", ".orig", ".rej", ".tmp", ".retry", ".pyc")
+    leftovers = ("~", "#", ".swp", ".swo", ".bak", ".orig", ".rej", ".tmp", ".retry", ".pyc")
     try:
         return sorted(
             path
             for path in folder.iterdir()
             if not path.name.startswith(".")
-            and not path.name.endswith((*droppings, "__pycache__", "Thumbs.db"))
+            and not path.name.endswith((*leftovers, "__pycache__", "Thumbs.db"))
         )
     except OSError:
         return []
+
+
+def files_under(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The file itself, or those in the folder at any depth. A loop of links is followed once."""
+    if is_file(path):
+        yield path
+    elif is_folder(path) and (real := path.resolve()) not in above:
+        for entry in entries(path):
+            yield from files_under(entry, above | {real})
 
 
 @dataclass(frozen=True)
@@ -98,6 +109,11 @@ class Layout:
         if "/" in name or is_folder(self.root / name / "tasks"):
             folders.append(joined(self.root, name))
         return next(filter(is_folder, folders), None)
+
+    def roles_matching(self, pattern: str, *beside: Path) -> set[str]:
+        """The names of the project's own roles that fit a glob such as `*/deploy`."""
+        bases = [base for base in (*beside, *self._roles_path) if base.is_relative_to(self.root)]
+        return {name for base in bases for name in glob.glob(pattern, root_dir=base)}  # noqa: PTH207
 
     def collection(self, name: str) -> Path | None:
         """The project's own collection that a name such as acme.db.user belongs to."""

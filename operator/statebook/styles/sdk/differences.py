@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from statebook.config.ansible.layout import Layout
-from statebook.config.ansible.sources import find_sources
+from statebook.config.ansible.sources import Sources
 from statebook.config.crds import completed_crds
 from statebook.config.files.documents import read_text
 from statebook.config.files.mistakes import shown
@@ -18,12 +18,9 @@ from statebook.styles.sdk.snake_case import snake_case
 from statebook.styles.sdk.variables import is_reserved, object_variable
 
 _UNSET = re.compile(r"\$\{[A-Za-z_]\w*\}")
-_IN_SOURCES = {
-    r"\brequeue_after\s*:": "the pause starts when the playbook ends, not at this task",
+_IN_TEXT = {
     r"localhost:8888|127\.0\.0\.1:8888": "the proxy has no fixed port; read it from $KUBECONFIG",
     r"/tmp/ansible-operator": "runs leave no artifacts, and nothing is under /tmp/ansible-operator",
-    r"^\s*verbosity:\s*[12]\b": "this task is skipped unless you pass --ansible-verbosity 2",
-    r"^\s*cacheable:\s*(true|yes)\b": "no fact outlives its run",
     r"KUBERNETES_SERVICE_|K8S_AUTH_(?!KUBECONFIG)": (
         "of the variables that lead to the cluster, playbooks get only the two for the kubeconfig"
     ),
@@ -85,10 +82,15 @@ def _of_project(project: Project, layout: Layout) -> Iterator[str]:
 
 def _of_sources(watch: SdkWatch, layout: Layout) -> Iterator[str]:
     playbooks = [watch.playbook, *([watch.finalizer.playbook] if watch.finalizer else [])]
-    for path in sorted(find_sources(playbooks, watch.vars, layout)):
-        lines = list(enumerate(_text(path).splitlines(), 1))
-        for pattern, difference in _IN_SOURCES.items():
-            for number, line in lines:
+    sources = Sources(playbooks, watch.vars, layout)
+    for task, _ in sorted(sources.tasks, key=lambda found: (found[0].file, found[0].line)):
+        if task.module == "requeue_after":
+            yield f"{task.where}: the pause starts when the playbook ends, not at this task"
+        elif task.module == "debug" and str(task.args.get("verbosity")) in ("1", "2"):
+            yield f"{task.where}: this task is skipped unless you pass --ansible-verbosity 2"
+    for path in sorted(sources.files):
+        for number, line in enumerate(_text(path).splitlines(), 1):
+            for pattern, difference in _IN_TEXT.items():
                 if re.search(pattern, line) and not line.lstrip().startswith("#"):
                     yield f"{shown(path)}:{number}: {difference}"
 

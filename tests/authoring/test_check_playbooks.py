@@ -144,7 +144,7 @@ def test_a_missing_collection_is_reported_at_the_watch_that_names_its_role(found
 
 
 def test_the_inputs_that_check_knows_are_those_of_a_run():
-    rules, obj = Rules(frozenset(["Initial"])), {"metadata": {"name": "a"}}
+    rules, obj = Rules(frozenset(["Initial"])), {"metadata": {"name": "a", "uid": "1"}}
     seen = observe(rules, obj, Context())
     record = begin_run(rules, seen, seen.record, Reason.TRANSITION, 0, "id")
     seen = observe(rules, obj | {"status": {"statebook": write_record(record)}}, Context())
@@ -170,3 +170,8 @@ def test_warnings_pass_and_mistakes_do_not(statebook, site, programs):
     failed = statebook("check")
     assert (failed.status, failed.out) == (2, "")
     assert 'old.yml:4: unknown module "no_such_module"' in failed.err
+
+
+def test_a_locale_that_ansible_refuses_is_not_blamed_on_the_project(statebook, site, monkeypatch):
+    monkeypatch.setenv("LC_ALL", "C")
+    assert "set LC_ALL=C.UTF-8" in statebook("check").err

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import product
 
+from statebook.config.crds import crd_folder
 from statebook.config.watch import Entry, Project
 from statebook.control import permissions
 from statebook.control.permissions import Permission
@@ -44,18 +45,19 @@ def _grants(project: Project, crds: Sequence[Object], install: Installation) -> 
     needed += permissions.from_rules(webhooks.cluster, None)
     needed += permissions.from_rules(webhooks.namespace, home)
     for entry in project.entries:
-        needed += style_of(entry).permissions(_served(entry, crds), watched, home)
+        served = _served(entry, crds, crd_folder(project))
+        needed += style_of(entry).permissions(served, watched, home)
         needed += permissions.for_playbooks(entry, watched, cluster_scoped(crds))
     return {each._replace(required=True) for each in needed}
 
 
-def _served(watch: Entry, crds: Sequence[Object]) -> Served:
+def _served(watch: Entry, crds: Sequence[Object], folder: str) -> Served:
     """An entry without states may watch a kind that is not the project's own."""
     specs = (crd["spec"] for crd in crds if crd["spec"]["group"] == watch.group)
     names = next((spec["names"] for spec in specs if spec["names"]["kind"] == watch.kind), None)
     if names is None and style_of(watch).lifecycle:
         raise ConfigError(
-            f"{watch.kind} is watched, but crds/ has no CRD for it in the group {watch.group}. "
+            f"{watch.kind} is watched, but {folder} has no CRD for it in the group {watch.group}. "
             "Put it there: the roles need its plural and its scope."
         )
     plural = names["plural"] if names else usual_plural(watch.kind)

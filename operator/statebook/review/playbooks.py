@@ -54,7 +54,8 @@ def load_playbooks(root: Path, wanted: Sequence[tuple[Source, Mapping[str, Any]]
         )
     if result.returncode:
         cause = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.returncode}"
-        raise StatebookError(f"Ansible cannot start in this project; check ansible.cfg: {cause}")
+        fix = "set LC_ALL=C.UTF-8" if "locale" in cause else "check ansible.cfg"
+        raise StatebookError(f"Ansible cannot start in this project; {fix}: {cause}")
     answers = json.loads(result.stdout.splitlines()[-1])
     return [_loaded(answer, root, scratch) for answer in answers]
 

@@ -66,6 +66,11 @@ def test_a_record_of_format_1_opens_whole():
     assert write_record(read_record(FORMAT_1)) == FORMAT_1
 
 
+def test_fields_that_were_added_to_format_1_keep_their_keys():
+    added = {"uid": "u", "managers": ["env=prod"], "recordLost": True, "quickPolls": 2}
+    assert write_record(read_record(FORMAT_1 | added)) == FORMAT_1 | added
+
+
 def test_stored_hashes_keep_their_meaning():
     assert digest({"b": 1, "a": "x"}, key="uid") == "74aef464efb7fd3df7d9"
     assert digest("password", key="one") != digest("password", key="another")

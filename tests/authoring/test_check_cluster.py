@@ -57,3 +57,20 @@ def test_an_accounts_permissions_are_checked_where_it_watches(
         "missing permission to list nodes across the cluster",
         f"missing permission to list pods in the namespace {namespace}",
     ]
+
+
+def test_a_permission_that_only_a_feature_needs_is_a_warning(
+    project, on_cluster, cluster, namespace
+):
+    flags = ["--name", "site", "--namespace", namespace, "--watch-namespace", namespace]
+    (project / "all.yaml").write_text(on_cluster("manifests", *flags).out)
+    objects = [obj for obj in read_documents(project / "all.yaml") if obj["kind"] != "Deployment"]
+    for rule in (rule for obj in objects for rule in obj.get("rules", ())):
+        if any(resource.startswith("sites") for resource in rule["resources"]):
+            rule["verbs"] = [verb for verb in rule["verbs"] if verb != "delete"]
+    cluster.apply(objects)
+    with (project / "watches.yaml").open("a") as watches:
+        watches.write("  formerly: {playbook: playbooks/apply.yml}\n")
+    account = f"system:serviceaccount:{namespace}:site"
+    expected = f"warning: missing permission to delete sites.{namespace}.test in the namespace"
+    cluster.wait_until(lambda: lacking(project, namespace, user=account).startswith(expected))

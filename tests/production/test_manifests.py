@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from statebook.config.load import load_project
-from statebook.deploy.scopes import cluster_scoped, usual_plural
+from statebook.deploy.scopes import BUILT_IN_GROUPS, cluster_scoped, usual_plural
 from statebook.errors import ConfigError
 from tests.harness.scripted import BASIC, states
 from tests.production.installing import (
@@ -167,6 +167,7 @@ def test_what_is_assumed_of_built_in_kinds_is_what_the_api_server_says(cluster):
             name = group["metadata"].get("name", "")
             for each in group["versions"][0]["resources"] if name not in own else ():
                 assert ((name, each["resource"]) in outside) == (each["scope"] == "Cluster"), each
+                assert name in BUILT_IN_GROUPS
                 assert usual_plural(each["responseKind"]["kind"]) == each["resource"]
 
 

@@ -122,6 +122,8 @@ class SdkWatch(Entry):
     """The apiVersion and kind of children that are not watched."""
     written: frozenset[str] = frozenset()
     """The keys that the entry spells out."""
+    plural: str | None = None
+    """For generated roles. The operator itself asks the cluster."""
 
     @property
     def all_playbooks(self) -> tuple[Playbook, ...]:

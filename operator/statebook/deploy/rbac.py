@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import product
 
-from statebook.config.crds import crd_folder
 from statebook.config.watch import Entry, Project
 from statebook.control import permissions
 from statebook.control.permissions import Permission
 from statebook.deploy.installation import Installation
-from statebook.deploy.scopes import cluster_scoped, usual_plural
-from statebook.errors import ConfigError
+from statebook.deploy.plurals import plural_of
+from statebook.deploy.scopes import cluster_scoped
 from statebook.kube.client.discovery import Served
 from statebook.kube.resources import Object, Resource
 from statebook.styles.registry import style_of
@@ -45,22 +44,13 @@ def _grants(project: Project, crds: Sequence[Object], install: Installation) -> 
     needed += permissions.from_rules(webhooks.cluster, None)
     needed += permissions.from_rules(webhooks.namespace, home)
     for entry in project.entries:
-        served = _served(entry, crds, crd_folder(project))
-        needed += style_of(entry).permissions(served, watched, home)
+        needed += style_of(entry).permissions(_served(entry, project, crds), watched, home)
         needed += permissions.for_playbooks(entry, watched, cluster_scoped(crds))
     return {each._replace(required=True) for each in needed}
 
 
-def _served(watch: Entry, crds: Sequence[Object], folder: str) -> Served:
-    """An entry without states may watch a kind that is not the project's own."""
-    specs = (crd["spec"] for crd in crds if crd["spec"]["group"] == watch.group)
-    names = next((spec["names"] for spec in specs if spec["names"]["kind"] == watch.kind), None)
-    if names is None and style_of(watch).lifecycle:
-        raise ConfigError(
-            f"{watch.kind} is watched, but {folder} has no CRD for it in the group {watch.group}. "
-            "Put it there: the roles need its plural and its scope."
-        )
-    plural = names["plural"] if names else usual_plural(watch.kind)
+def _served(watch: Entry, project: Project, crds: Sequence[Object]) -> Served:
+    plural = plural_of(watch, project, crds)
     namespaced = (watch.group, plural) not in cluster_scoped(crds)
     return Served(
         watch.kind, Resource(watch.api_version, plural), namespaced, frozenset({"status"})

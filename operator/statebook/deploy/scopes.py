@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from statebook.kube.resources import Object
 
-_BUILT_IN = {
+_CLUSTER_SCOPED = {
     "": "componentstatuses groups namespaces nodes persistentvolumes users",
     "admissionregistration.k8s.io": "mutatingadmissionpolicies mutatingadmissionpolicybindings "
     "mutatingwebhookconfigurations validatingadmissionpolicies validatingadmissionpolicybindings "
@@ -23,6 +23,16 @@ _BUILT_IN = {
     "storage.k8s.io": "csidrivers csinodes storageclasses volumeattachments "
     "volumeattributesclasses",
 }
+BUILT_IN_GROUPS = frozenset(_CLUSTER_SCOPED) | {
+    "apps",
+    "autoscaling",
+    "batch",
+    "coordination.k8s.io",
+    "discovery.k8s.io",
+    "events.k8s.io",
+    "policy",
+}
+"""Listed, because the suffix k8s.io says nothing: the Gateway API's kinds are custom resources."""
 
 
 def usual_plural(kind: str) -> str:
@@ -36,5 +46,5 @@ def usual_plural(kind: str) -> str:
 def cluster_scoped(crds: Iterable[Object]) -> set[tuple[str, str]]:
     """Groups and plurals: those of Kubernetes, and those of the project's own CRDs."""
     specs = (crd["spec"] for crd in crds if crd["spec"].get("scope") == "Cluster")
-    built_in = {(group, plural) for group, names in _BUILT_IN.items() for plural in names.split()}
+    built_in = {(group, name) for group, names in _CLUSTER_SCOPED.items() for name in names.split()}
     return built_in | {(spec["group"], spec["names"]["plural"]) for spec in specs}

@@ -60,6 +60,7 @@ OneOrMore = BeforeValidator(_listed)
 Group = Annotated[str, _matching(f"({_DOMAIN})?", "an API group, such as db.example.com")]
 Version = Annotated[str, _matching(r"[a-z]([-a-z0-9]*[a-z0-9])?", "a version, such as v1alpha1")]
 Kind = Annotated[str, _matching(r"[A-Za-z][-A-Za-z0-9]{0,62}", "a kind, such as Database")]
+Plural = Annotated[str, _matching(r"[a-z][-a-z0-9]{0,62}", "a plural, such as databases")]
 ObjectName = Annotated[str, _matching(r"[a-z0-9][-a-z0-9.]{0,252}", "the name of an object")]
 LabelKey = Annotated[str, _matching(f"({_DOMAIN}/)?{_NAME}", "a key, such as example.com/tier")]
 LabelValue = Annotated[

@@ -244,6 +244,8 @@ class SdkShape(SdkKeysShape, EntryShape):
 
     group: field_types.Group = ""
     """The kind's API group; empty for the core group."""
+    plural: field_types.Plural | None = None
+    """For `statebook manifests`, if the kind is a custom resource of another project."""
 
 
 class WatchShape(EntryShape):

@@ -20,7 +20,7 @@ from statebook.lifecycle.machine import DELETION_REQUESTED
 def sdk_watch(
     shape: SdkShape, checked: Validated[SdkShape], layout: Layout, place: Place
 ) -> SdkWatch | None:
-    shared = entry_fields(shape, place)
+    shared = {**entry_fields(shape, place), "plural": shape.plural}
     if not (checked.is_valid("playbook") and checked.is_valid("role")):
         return None
     return _built(shape, shared, layout, place, checked.is_valid("finalizer"))

@@ -27,6 +27,7 @@ from statebook.service.metrics_server import serve_metrics
 from statebook.service.options import Options
 from statebook.service.probes import Health, serve_probes
 from statebook.service.startup import check_cluster
+from statebook.service.user import named_user
 from statebook.styles.registry import style_of
 from statebook.styles.sdk.playbook_metrics import serve_playbook_metrics
 from statebook.webhooks.serving import Service, WebhookOptions, serve_webhooks
@@ -38,6 +39,7 @@ async def run_operator(project: Project, options: Options) -> None:
     stop = asyncio.Event()
     async with AsyncExitStack() as stack:
         enter, health = stack.enter_async_context, Health()
+        stack.enter_context(named_user())
         if options.health_address:
             await enter(serve_probes(health, options.health_address))
 

@@ -8,15 +8,18 @@
     image: localhost/molecule-upstreams:test
     worker_image: example.com/queue-worker:1
     postgres: {host: 127.0.0.1, port: "5432", username: postgres, password: molecule-only}
+    # The operator's namespace enforces the Pod Security level `restricted`.
+    restricted: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
     containers:
       - name: upstreams
         image: "{{ image }}"
         command: [python, -c, "{{ lookup('file', '../steps/upstreams.py') }}"]
+        securityContext: "{{ restricted }}"
       - name: postgres
         image: postgres:18
         args: [-h, 127.0.0.1]
         env: [{name: POSTGRES_PASSWORD, value: "{{ postgres.password }}"}]
-        securityContext: {runAsUser: 999}
+        securityContext: "{{ restricted | combine({'runAsUser': 999}) }}"
         readinessProbe: {exec: {command: [pg_isready, --host, 127.0.0.1]}}
     patch:
       spec:

@@ -26,7 +26,7 @@ def new_project(new: NewKind) -> dict[str, bytes]:
 
 def copied_project(name: str) -> dict[str, bytes]:
     files = dict(_rendered("any")) | dict(_rendered("copy", name=name))
-    return _for_editors(files | copy_of(name))
+    return _for_editors(files | copy_of(name) | scenario_files())
 
 
 def schema_text() -> str:
@@ -56,7 +56,8 @@ def _rendered(folder: str, **names: Any) -> Iterator[tuple[str, bytes]]:
     for template in environment.list_templates(extensions=["j2"]):
         path = template.removesuffix(".j2").replace("DOT", ".")
         text = environment.get_template(template).render(release=version("statebook"), **names)
-        yield path.replace("KIND", names.get("singular", "")), text.encode()
+        if text:  # a template that this project has no use for comes out empty
+            yield path.replace("KIND", names.get("singular", "")), text.encode()
 
 
 def _yaml_text(text: str) -> str:

@@ -1,3 +1,4 @@
+[% set create = "create, prepare" if prepares | default(false) else "create" %]
 prerun: false
 ansible:
   env:
@@ -8,7 +9,7 @@ ansible:
     converge: ../steps/converge.yml
     verify: ../steps/verify.yml
 scenario:
-  create_sequence: [create]
-  converge_sequence: [create, converge]
+  create_sequence: [[ "[" ~ create ~ "]" ]]
+  converge_sequence: [[ "[" ~ create ]], converge]
   destroy_sequence: [destroy]
-  test_sequence: [destroy, create, converge, idempotence, verify, destroy]
+  test_sequence: [destroy, [[ create ]], converge, idempotence, verify, destroy]

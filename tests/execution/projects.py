@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import psutil
+import pytest
 
 from statebook.config.watch import Playbook, Project, Role
 from statebook.execution.events import Output
@@ -13,6 +14,8 @@ from statebook.execution.executors import open_executor
 from statebook.execution.run import Run
 
 PATIENCE = 180
+
+both = pytest.mark.parametrize("site", ["warm", "cold"], indirect=True)
 
 PROBE = """
     #!/usr/bin/python

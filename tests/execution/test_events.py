@@ -3,26 +3,12 @@
 from pathlib import Path
 
 import pytest
-import pytest_asyncio
 
 from statebook.execution.events import Diff, Recap, Task, TaskResult, TaskStarted
 from statebook.execution.run import FILES, Mode
-from tests.execution.projects import open_site, play, write
+from tests.execution.projects import both, play, write
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
-both = pytest.mark.parametrize("site", ["warm", "cold"], indirect=True)
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def sites(tmp_path_factory, programs):
-    root = tmp_path_factory.mktemp("project")
-    async with open_site("warm", root) as warm, open_site("cold", root) as cold:
-        yield {"warm": warm, "cold": cold}
-
-
-@pytest.fixture
-def site(sites, request):
-    return sites[getattr(request, "param", "warm")]
 
 
 @both

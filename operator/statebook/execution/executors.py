@@ -5,6 +5,7 @@ import json
 import os
 import pickle
 import re
+import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -12,14 +13,17 @@ from typing import Any, Literal
 
 from statebook.config.watch import Project, Role
 from statebook.errors import StatebookError
-from statebook.execution.folders import runs_folder
+from statebook.execution.folders import end_orphaned_run, runs_folder
 from statebook.execution.job import Job
-from statebook.execution.launcher_client import Launcher, Stream, Streams
+from statebook.execution.launcher_client import READ_SIZE, Launcher, Stream, Streams
+from statebook.execution.pacing import Pacer
 from statebook.execution.report import RunReport
 from statebook.execution.run import Executor, Mode, Result, Run
 
 MAX_OUTPUT_LINE = 1024 * 1024
+MAX_REPORT = 64 * 1024 * 1024
 
+_MAX_BATCH = 256 * 1024
 _DRAIN_TIMEOUT = 2.0
 """Seconds to wait for the end of the output, which a process out of our reach may hold open."""
 
@@ -50,6 +54,7 @@ class _Executor:
         report = RunReport(run, self._root)
         status = None
         try:
+            await report.prepare()
             job = pickle.dumps(_job(run, self._root))
             async with self._launcher.connect() as streams:
                 streams.reports.writer.write(job)
@@ -63,7 +68,7 @@ class _Executor:
 
 
 async def _follow(streams: Streams, report: RunReport, timeout: float) -> int | None:
-    ended = asyncio.create_task(_exit_status(streams.lifeline))
+    ended = asyncio.create_task(_exit_status(streams))
     reports = asyncio.create_task(_read_reports(streams, report))
     output = asyncio.create_task(_read_output(streams.output, report))
     try:
@@ -72,7 +77,13 @@ async def _follow(streams: Streams, report: RunReport, timeout: float) -> int | 
             report.interrupt(f"timed out after {timeout:g}s")
             _stop(streams)
         await asyncio.wait([ended])
-        await asyncio.wait([reports, output], timeout=_DRAIN_TIMEOUT)
+        _, reading = await asyncio.wait([reports, output], timeout=_DRAIN_TIMEOUT)
+        if reading and not report.has_failed:
+            # On a busy loop the recap may still be unread. Take what was sent, and no more.
+            for stream in (streams.reports, streams.output):
+                with suppress(OSError):
+                    stream.writer.get_extra_info("socket").shutdown(socket.SHUT_RD)
+            await asyncio.wait(reading, timeout=timeout)
         return ended.result()
     finally:
         _stop(streams)
@@ -86,42 +97,56 @@ def _stop(streams: Streams) -> None:
         streams.lifeline.writer.write_eof()
 
 
-async def _exit_status(lifeline: Stream) -> int | None:
+async def _exit_status(streams: Streams) -> int | None:
+    """Returns once the run's processes are gone, so that the object's next run cannot meet them."""
     with suppress(ConnectionError, ValueError):
-        return int(await lifeline.reader.readline())
+        return int(await streams.lifeline.reader.readline())
+    await asyncio.to_thread(end_orphaned_run, streams.folder)  # its supervisor was killed
     return None
 
 
 async def _read_reports(streams: Streams, report: RunReport) -> None:
+    pacer = Pacer()
     try:
-        while (line := await streams.reports.reader.readline()).endswith(b"\n"):
-            message = json.loads(line)
-            if not await report.reported(message):
-                _stop(streams)
-            elif message.get("waiting"):
-                streams.reports.writer.write(b"\n")
-    except ConnectionError:
-        pass  # the exit status tells how the run ended
+        async for lines in _read_lines(streams.reports, MAX_REPORT):
+            for line in lines[:-1]:  # the last is empty, or was cut off by the run's end
+                message = json.loads(line)
+                if not await report.reported(message):
+                    _stop(streams)
+                elif message.get("waiting"):
+                    streams.reports.writer.write(b"\n")
+                await pacer.pause()
     except Exception as error:
         report.fail(f"cannot read the playbook's report: {error}")
         _stop(streams)
 
 
 async def _read_output(output: Stream, report: RunReport) -> None:
-    def emit(line: bytes) -> None:
+    async for lines in _read_lines(output, MAX_OUTPUT_LINE):
         # Left out whole, because a cut could fall inside a secret.
-        too_long = len(line) > MAX_OUTPUT_LINE
-        report.printed("(a line of over 1 MiB)" if too_long else line.decode(errors="replace"))
+        kept = (b"(a line of over 1 MiB)" if len(one) > MAX_OUTPUT_LINE else one for one in lines)
+        await report.printed(b"\n".join(kept).removesuffix(b"\n").decode(errors="replace"))
 
-    rest = b""
-    with suppress(ConnectionError):
-        while chunk := await output.reader.read(MAX_OUTPUT_LINE):
-            *lines, rest = (rest + chunk).split(b"\n")
-            rest = rest[: MAX_OUTPUT_LINE + 1]
-            for line in lines:
-                emit(line)
-    if rest:
-        emit(rest)
+
+async def _read_lines(stream: Stream, limit: int) -> AsyncIterator[list[bytes]]:
+    """Lines that were written together, split at each newline. One over `limit` loses its middle.
+
+    Ansible writes a message at once, so a read that ends in mid-line has more of it to come.
+    """
+    pending, line_start = bytearray(), 0
+    with suppress(ConnectionError):  # the exit status tells how the run ended
+        while chunk := await stream.reader.read(READ_SIZE):
+            pending += chunk
+            if b"\n" in chunk:
+                line_start = pending.rfind(b"\n") + 1
+            del pending[line_start + limit + 1 :]
+            if line_start == len(pending) or line_start > _MAX_BATCH:
+                yield bytes(pending[:line_start]).split(b"\n")
+                del pending[:line_start]
+                line_start = 0
+            await asyncio.sleep(0)
+    if pending:
+        yield bytes(pending).split(b"\n")
 
 
 def _job(run: Run, root: Path) -> Job:

@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 
+from statebook.execution import processes
+
 PREFIX = "statebook-runs-"
 
 _MAX_PARENT = 103 - len(f"/{PREFIX}12345678/1234567/tmp/pymp-12345678/listener-12345678")
@@ -33,6 +35,12 @@ def runs_folder() -> Iterator[Path]:
     finally:
         remove(folder)
         os.close(lock)
+
+
+def end_orphaned_run(folder: Path) -> None:
+    """Do what the run's supervisor would have, had it lived."""
+    processes.kill_marked(folder)
+    remove(folder)
 
 
 def remove(folder: Path) -> None:
@@ -64,6 +72,8 @@ def _sweep(parent: Path) -> None:
         with suppress(OSError):
             if folder.lstat().st_uid == os.geteuid():
                 lock = _lock(folder)
+                for run in folder.glob("[0-9]*"):
+                    end_orphaned_run(run)
                 remove(folder)
                 os.close(lock)
 

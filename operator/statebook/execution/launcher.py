@@ -91,7 +91,11 @@ def _serve(operator: socket.socket, runs: Path, play: Play, is_stale: Callable[[
             break
         if not descriptors:
             break
-        supervisors.add(processes.fork(partial(start, descriptors)))
+        try:
+            supervisors.add(processes.fork(partial(start, descriptors)))
+        except OSError as error:  # as at a pod's limit on processes, which will pass
+            with suppress(OSError):
+                os.write(descriptors[0], f"!cannot start a process: {error.strerror}\n".encode())
         for descriptor in descriptors:
             os.close(descriptor)
     processes.kill_descendants()

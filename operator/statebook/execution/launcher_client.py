@@ -7,14 +7,15 @@ import socket
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from statebook.errors import StatebookError
 
 logger = logging.getLogger(__name__)
 
-MAX_LINE = 64 * 1024 * 1024
+READ_SIZE = 64 * 1024
+"""A stream buffers about this much. A run that prints faster than it is read has to wait."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Streams:
     lifeline: Stream
     reports: Stream
     output: Stream
-    supervisor: int = 0
+    supervisor: int
+    folder: Path
 
 
 class Launcher:
@@ -62,13 +64,16 @@ class Launcher:
         """Fork a supervisor, from a new launcher if this one turns out to be dead."""
         for _ in range(2):
             async with AsyncExitStack() as stack:
-                asked, streams = await self._request(stack)
+                asked, (lifeline, reports, output) = await self._request(stack)
                 with suppress(ConnectionError):
                     supervisor = b""
-                    supervisor = await streams.lifeline.reader.readline()
+                    supervisor = await lifeline.reader.readline()
+                if supervisor.startswith(b"!"):
+                    raise StatebookError(supervisor[1:].decode().strip())
                 if supervisor:
-                    stack.push_async_callback(_reap_if_orphaned, int(supervisor), asked)
-                    yield replace(streams, supervisor=int(supervisor))
+                    pid = int(supervisor)
+                    stack.push_async_callback(_reap_if_orphaned, pid, asked)
+                    yield Streams(lifeline, reports, output, pid, self._runs / str(pid))
                     return
             async with self._lock:
                 if self._process is asked:
@@ -76,13 +81,15 @@ class Launcher:
                     await self.start()
         raise StatebookError("the process that starts runs keeps dying")
 
-    async def _request(self, stack: AsyncExitStack) -> tuple[asyncio.subprocess.Process, Streams]:
+    async def _request(
+        self, stack: AsyncExitStack
+    ) -> tuple[asyncio.subprocess.Process, list[Stream]]:
         with_theirs, streams = [], []
         try:
             for _ in range(3):
                 ours, theirs = socket.socketpair()
                 with_theirs.append(theirs)
-                reader, writer = await asyncio.open_unix_connection(sock=ours, limit=MAX_LINE)
+                reader, writer = await asyncio.open_unix_connection(sock=ours, limit=READ_SIZE)
                 stack.callback(writer.transport.abort)
                 streams.append(Stream(reader, writer))
             async with self._lock:
@@ -91,7 +98,7 @@ class Launcher:
                 assert self._socket and self._process, "start() comes first"
                 with suppress(OSError):  # shows as a lifeline that closes at once
                     socket.send_fds(self._socket, [b"r"], [end.fileno() for end in with_theirs])
-                return self._process, Streams(streams[0], streams[1], streams[2])
+                return self._process, streams
         finally:
             for end in with_theirs:
                 end.close()

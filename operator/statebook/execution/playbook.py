@@ -116,9 +116,12 @@ def _lay_out(job: Job, folder: Path, settings: Settings) -> list[str]:
     if job.kubeconfig is not None:
         write("kubeconfig", json.dumps(job.kubeconfig))
     if job.inputs:
-        arguments += ["-e", "@" + write("inputs.yml", _yaml(job.inputs, _UnsafeDumper))]
+        arguments += [
+            "-e",
+            "@" + write("inputs.yml", _unquotable(_yaml(job.inputs, _UnsafeDumper))),
+        ]
     if job.vars:
-        arguments += ["-e", "@" + write("vars.yml", _yaml(job.vars))]
+        arguments += ["-e", "@" + write("vars.yml", _unquotable(_yaml(job.vars)))]
     names_inventory = any(word.startswith(("-i", "--inventory")) for word in job.arguments)
     if not settings.has_inventory and not names_inventory:
         arguments += ["-i", write("localhost.ini", _localhost())]
@@ -144,6 +147,17 @@ def _role_play(job: Job) -> dict[str, Any]:
         return play | {"roles": [{"role": job.source}]}
     role = {"name": job.source, "tasks_from": job.tasks_from}
     return play | {"tasks": [{"ansible.builtin.import_role": role}]}
+
+
+def _unquotable(document: str) -> str:
+    """Ansible's messages quote the lines around a value from its file, even under no_log.
+
+    U+0085 ends a line for YAML, but not for the code that quotes. With enough of them in front,
+    every value is on a line that the file does not seem to have. Then nothing is shown, or on
+    ansible-core 2.18 the last two lines.
+    """
+    note = "# Variables are not shown.\n"
+    return note + "\x85" * (document.count("\n") + 8) + "\n" + document + note * 2
 
 
 def _yaml(value: object, dumper: Any = _Dumper) -> str:

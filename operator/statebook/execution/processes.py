@@ -1,18 +1,24 @@
 """Forking, adopting and ending processes."""
 
 import ctypes
+import hashlib
 import os
+import resource
 import signal
 import sys
 import time
 import traceback
 from collections.abc import Callable, Container
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+
+_RLIMIT_LOCKS = 10
+"""Linux has not enforced this limit since 2.4, but keeps it across fork, setsid and exec."""
 
 _KILL_TIMEOUT = 10.0
 """Seconds to keep trying to kill. A process that changed its user may be out of our reach."""
@@ -87,6 +93,43 @@ def kill_descendants(spare: Container[int] = ()) -> None:
         for child in targets:
             with suppress(ChildProcessError):
                 os.waitpid(child.pid, os.WNOHANG)
+
+
+def mark(folder: Path) -> None:
+    """Label this process and all that descend from it as the run's, whoever adopts them later.
+
+    The label is a resource limit, because a fork does not show a changed environment to others,
+    and programs clear their environment and close their descriptors.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError, ValueError):
+            resource.setrlimit(_RLIMIT_LOCKS, (_label(folder), resource.RLIM_INFINITY))
+
+
+def kill_marked(folder: Path) -> None:
+    """Kill until none is left. Only Linux can find them."""
+    deadline, killed = time.monotonic() + _KILL_TIMEOUT, set()
+    while time.monotonic() < deadline and (targets := _marked(_label(folder))):
+        for process in targets:
+            with suppress(psutil.Error):
+                process.kill()
+        killed.update(targets)
+        time.sleep(0.005)
+    psutil.wait_procs(killed, timeout=1)  # an operator that is PID 1 has to reap them
+
+
+def _label(folder: Path) -> int:
+    return int.from_bytes(hashlib.sha256(bytes(folder)).digest()[:7]) | 1 << 56
+
+
+def _marked(label: int) -> list[psutil.Process]:
+    found = []
+    for pid in psutil.pids() if sys.platform == "linux" else ():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.rlimit(_RLIMIT_LOCKS)[0] == label and process.status() != "zombie":
+                found.append(process)
+    return found
 
 
 def _has_children() -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from statebook.execution.events import (
     Diff,
     Event,
+    Notice,
     Output,
     Recap,
     Task,
@@ -18,15 +19,19 @@ from statebook.execution.events import (
     TaskStarted,
     TaskStatus,
 )
+from statebook.execution.facts import WRITE_AHEAD, FactError, RunFacts
 from statebook.execution.folders import PREFIX
+from statebook.execution.pacing import Pacer
 from statebook.execution.redaction import Redactor
 from statebook.execution.run import Failure, Result, Run
 
 logger = logging.getLogger(__name__)
 
-WRITE_AHEAD = ("statebook_external_id", "statebook_status")
-MAX_FACTS = 64
 MAX_MESSAGE = 1000
+MAX_NOTICES = 5
+
+_MAX_READ = 16 * 1024
+"""Of a line or an error that Ansible printed, only this much is searched for a cause."""
 
 _ERROR = re.compile(r"^(?:\[ERROR\]:|ERROR!|ERROR:) ", re.MULTILINE)
 _PLACE = re.compile(r"(?:^Origin: |error appears to be in ')(/.+?)(?::|': line )(\d+)", re.M)
@@ -40,9 +45,12 @@ class RunReport:
     def __init__(self, run: Run, root: Path) -> None:
         self._run = run
         self._root = root
-        self._mask = Redactor(run.secrets | _tokens(run)).mask
-        self._facts: dict[str, dict[str, tuple[str, Any]]] = {}
-        """By name and host: the task that last set it, and the value."""
+        # The token is new each time, and would keep runs from sharing the index of their Secrets.
+        self._redactor = Redactor(run.secrets - _tokens(run))
+        self._redactor.add(_tokens(run))
+        self._mask = self._redactor.mask_message
+        self._facts = RunFacts()
+        self._ignored_facts: set[str] = set()
         self._saved: dict[str, Any] = {}
         self._task: Task | None = None
         self._task_failure: Failure | None = None
@@ -53,9 +61,16 @@ class RunReport:
         self._last_lines: deque[str] = deque(maxlen=60)
         self._failure: Failure | None = None
 
-    def printed(self, line: str) -> None:
-        self._last_lines.append(line)
-        self._emit(Output(self._mask(line)))
+    async def prepare(self) -> None:
+        await self._redactor.prepare()
+
+    async def printed(self, text: str) -> None:
+        """Lines that were printed together are masked together: a secret may be wrapped."""
+        self._last_lines += (_cut(line, _MAX_READ) for line in text.rsplit("\n", 60)[-60:])
+        pacer = Pacer()
+        for line in (await self._redactor.mask_long(text)).split("\n"):
+            self._emit(Output(line))
+            await pacer.pause()
 
     async def reported(self, report: Report) -> bool:
         """Returns whether the run may go on."""
@@ -75,8 +90,8 @@ class RunReport:
             case "result":
                 self._task_ended(report)
             case "diff":
-                host, text = self._mask(report["host"]), self._mask(report["text"])
-                self._emit(Diff(self._describe(report), host, text))
+                text = await self._redactor.mask_long(report["text"])
+                self._emit(Diff(self._describe(report), self._mask(report["host"]), text))
             case "recap":
                 self._hosts, self._stats = report["hosts"], Counter()
                 for counts in self._hosts.values():
@@ -86,9 +101,21 @@ class RunReport:
                     self.fail(f"no host matched any play: {', '.join(self._empty_plays)}")
             case "refused":
                 self.fail(report["message"])
-            case "facts":
-                await self._set(report["host"], report["task"], report["facts"])
-        return self._failure is None
+            case "lost":
+                self._task = self._describe(report)
+                self.interrupt(report["how"])
+            case "fact":
+                self._set(report)
+            case "ignored_facts":
+                self._warn_of_ignored_facts(report)
+            case "save":
+                await self._save()
+        return not self.has_failed
+
+    @property
+    def has_failed(self) -> bool:
+        """For a reason that ends the run at once, which a failed task is not."""
+        return self._failure is not None
 
     def fail(self, cause: str) -> None:
         self._failure = self._failure or Failure(self._clean(cause))
@@ -102,13 +129,7 @@ class RunReport:
         if status is None or status < 0 or 128 < status < 128 + signal.NSIG:
             self.interrupt("the run was killed")
         failure = self._failure or self._playbook_failure(status)
-        facts = {}
-        for name, by_host in self._facts.items():
-            if conflict := _conflict(name, by_host):
-                failure = failure or Failure(self._clean(conflict))
-            else:
-                facts[name] = next(iter(by_host.values()))[1]
-        return Result(facts, failure, dict(self._stats or {}), self._hosts)
+        return Result(self._facts.values, failure, dict(self._stats or {}), self._hosts)
 
     def _emit(self, event: Event) -> None:
         try:
@@ -136,17 +157,26 @@ class RunReport:
         if not result.ignored and self._task_failure is None:
             self._task_failure = Failure(f"{result.task} {what}: {result.message}")
 
-    async def _set(self, host: str, task: str, facts: Mapping[str, Any]) -> None:
-        for name, value in facts.items():
-            by_host = self._facts.setdefault(name, {})
-            by_host[host] = (task, value)
-            # Hosts reach a task one after another, so until the end only one task's values count.
-            if conflict := _conflict(name, {h: v for h, v in by_host.items() if v[0] == task}):
-                self.fail(conflict)
-        if len(self._facts) > MAX_FACTS:
-            self.fail(f"more than {MAX_FACTS} facts are named statebook_...")
-        record = self._saved | {name: facts[name] for name in WRITE_AHEAD if name in facts}
-        if self._failure is None and record != self._saved:
+    def _set(self, report: Report) -> None:
+        try:
+            self._facts.assign(report["host"], report["step"], report["name"], report["value"])
+        except FactError as error:
+            self.fail(str(error))
+
+    def _warn_of_ignored_facts(self, report: Report) -> None:
+        names = self._clean(report["names"])
+        if names not in self._ignored_facts and len(self._ignored_facts) < MAX_NOTICES:
+            self._ignored_facts.add(names)
+            message = (
+                f"Ignored {names} from {self._describe(report)}. A module's ansible_facts and "
+                "include_vars cannot set Statebook's facts: use set_fact."
+            )
+            self._emit(Notice("FactIgnored", message))
+
+    async def _save(self) -> None:
+        facts = self._facts.values
+        record = {name: facts[name] for name in WRITE_AHEAD if name in facts}
+        if not self.has_failed and record != self._saved:
             try:
                 await self._run.save(record)
             except Exception as error:
@@ -165,6 +195,7 @@ class RunReport:
     def _printed_error(self, status: int | None) -> str:
         """Errors outside a task, such as bad syntax or a missing role, reach no callback."""
         *before, error = _ERROR.split("\n".join(self._last_lines))
+        error = _cut(error, _MAX_READ)
         if not before:
             last = next((line for line in reversed(self._last_lines) if line.strip()), "no output")
             return f"ansible-playbook ended early, with exit status {status}: {self._clean(last)}"
@@ -185,18 +216,14 @@ class RunReport:
         return rest if in_collection or PREFIX not in place else ""
 
     def _clean(self, text: str) -> str:
-        """Masked before it is reshaped or cut, either of which could disguise a secret."""
+        """Masked before it is reshaped or cut to size, either of which could disguise a secret."""
         # Without the folder's random name, a failure that repeats reads the same each time.
         text = _RUN_FOLDER.sub("<run>", " ".join(self._mask(text).split()))
-        return text if len(text) <= MAX_MESSAGE else f"{text[:MAX_MESSAGE]}..."
+        return _cut(text, MAX_MESSAGE)
 
 
-def _conflict(name: str, by_host: Mapping[str, tuple[str, Any]]) -> str | None:
-    (first, (_, expected)), *others = by_host.items()
-    for host, (_, value) in others:
-        if value != expected:
-            return f"hosts {' and '.join(sorted((first, host)))} disagree on {name}"
-    return None
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}..."
 
 
 def _tokens(run: Run) -> set[str]:

@@ -6,8 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+FOLDER_VARIABLE = "_STATEBOOK_FOLDER"
+"""Names the run's folder for hooks/connections.py, which keeps more in it."""
+
 _PACKAGE = Path(__file__).resolve().parent
 
+_PROXY_VARIABLES = ("http_proxy", "all_proxy", "k8s_auth_proxy")
+"""Those that apply to plain HTTP, which is how a run reaches the operator."""
 _ROUTES_TO_THE_CLUSTER = ("K8S_AUTH_", "HELM_KUBE", "KUBERNETES_SERVICE_", "KUBERNETES_MASTER")
 
 
@@ -22,12 +27,10 @@ class Settings:
     def environment(self, inherited: Mapping[str, str], folder: Path) -> dict[str, str]:
         """Everything that Ansible and its modules write on their own goes under `folder`."""
         private = {
+            FOLDER_VARIABLE: folder,
             "TMPDIR": folder / "tmp",
             "KUBECACHEDIR": folder / "kube",
             "ANSIBLE_LOCAL_TEMP": folder / "tmp",
-            "ANSIBLE_REMOTE_TEMP": folder / "tmp",
-            "ANSIBLE_REMOTE_TMP": folder / "tmp",
-            "ANSIBLE_ASYNC_DIR": folder / "async",
             "ANSIBLE_SSH_CONTROL_PATH_DIR": folder / "cp",
             "ANSIBLE_PERSISTENT_CONTROL_PATH_DIR": folder / "pc",
         }
@@ -80,8 +83,20 @@ def read_settings() -> Settings:
 def through_kubeconfig(environment: Mapping[str, str], kubeconfig: Path) -> dict[str, str]:
     """Leave clients no other way to the cluster, and keep an HTTP proxy out of this one."""
     kept = {k: v for k, v in environment.items() if not k.startswith(_ROUTES_TO_THE_CLUSTER)}
-    if any(name.lower() in ("http_proxy", "all_proxy") for name in kept):
-        exempt = kept.get("no_proxy") or kept.get("NO_PROXY")
-        if exempt != "*":
-            kept["no_proxy"] = kept["NO_PROXY"] = ",".join(filter(None, (exempt, "127.0.0.1")))
+    kept |= proxy_exemptions(kept)
     return kept | {"KUBECONFIG": str(kubeconfig), "K8S_AUTH_KUBECONFIG": str(kubeconfig)}
+
+
+def proxy_exemptions(environment: Mapping[str, object], has_proxy: bool = False) -> dict[str, str]:
+    """The variables that add the loopback address to the hosts that bypass a proxy."""
+    if not has_proxy and not any(str(name).lower() in _PROXY_VARIABLES for name in environment):
+        return {}
+    usual = environment.get("no_proxy") or environment.get("NO_PROXY") or ""
+    lists = {name: str(environment.get(name) or usual) for name in ("no_proxy", "NO_PROXY")}
+    if own := environment.get("K8S_AUTH_NO_PROXY"):
+        lists["K8S_AUTH_NO_PROXY"] = str(own)
+    return {
+        name: hosts if hosts == "*" else f"{hosts},127.0.0.1".lstrip(",")
+        for name, hosts in lists.items()
+        if "127.0.0.1" not in str(environment.get(name)).split(",")
+    }

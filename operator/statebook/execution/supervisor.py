@@ -4,6 +4,9 @@ Guarantee: when it closes the lifeline, the run's processes and folder are gone.
 the playbook ends, and also when the operator closes its own end of the lifeline, which is how a
 timeout, a cancellation and the operator's death all look from here.
 
+If it is killed, the lifeline closes with no exit status. The operator then finds the run's
+processes by their mark, whether or not the launcher is still there to adopt them.
+
 Caveat: off Linux, a daemon that has already left the process tree is not found.
 """
 
@@ -28,6 +31,7 @@ def supervise(play: Play, runs: Path, lifeline: int, reports: int, output: int) 
     processes.adopt_orphans()
     signals = processes.signals_as_pipe(signal.SIGCHLD, signal.SIGTERM)
     folder = runs / str(os.getpid())
+    processes.mark(folder)
     try:
         os.write(lifeline, b"%d\n" % os.getpid())
     except ConnectionError:  # cancelled already
@@ -49,7 +53,13 @@ def supervise(play: Play, runs: Path, lifeline: int, reports: int, output: int) 
             return 1
         return play(job, folder)
 
-    playbook = processes.fork(start)
+    try:
+        playbook = processes.fork(start)
+    except OSError as error:
+        with suppress(OSError):
+            os.write(output, f"[ERROR]: cannot start a process: {error.strerror}\n".encode())
+            os.write(lifeline, b"1\n")
+        return 0
     os.close(reports)
     os.close(output)
     try:

@@ -33,7 +33,7 @@ async def run_state(
     """The stored record must name the run. `time_left` is until the state's deadline."""
     seen, state = writer.seen, writer.seen.record.state
     playbook, children = watch.playbooks[state], ChildSet(seen.record.children)
-    mask = Redactor(dependencies.secrets).mask
+    mask = Redactor(dependencies.secrets).mask_message
 
     async def save(raw: RawFacts) -> None:
         facts = read_facts(raw, mask)

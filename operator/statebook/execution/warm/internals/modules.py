@@ -25,6 +25,7 @@ from ansible.module_utils.common import warnings
 from ansible.plugins import action, loader
 from ansible.plugins.connection import local
 
+from statebook.execution.hooks import around
 from statebook.execution.warm import interpreter
 from statebook.execution.warm.module_code import ModuleCode, read_module
 
@@ -66,7 +67,7 @@ def install() -> None:
     forkable = forking = False
     signature = inspect.signature(action.modify_module)
 
-    @_around(action.ActionBase, "_configure_module")
+    @around(action.ActionBase, "_configure_module")
     def configure(normal: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
         nonlocal forkable, forking
         forkable, forking = _is_plain_local(self), False
@@ -75,18 +76,18 @@ def install() -> None:
         finally:
             forkable = False
 
-    @_around(action, "modify_module")
+    @around(action, "modify_module")
     def build(normal: Any, *args: Any, **kwargs: Any) -> Any:
         nonlocal forking
         built = forkable and _build(**signature.bind(*args, **kwargs).arguments)
         forking = bool(built)
         return built or normal(*args, **kwargs)
 
-    @_around(action.ActionBase, "_is_pipelining_enabled")
+    @around(action.ActionBase, "_is_pipelining_enabled")
     def is_pipelining(normal: Any, *args: Any, **kwargs: Any) -> Any:
         return forking or normal(*args, **kwargs)
 
-    @_around(local.Connection, "exec_command")
+    @around(local.Connection, "exec_command")
     def execute(normal: Any, self: Any, cmd: str, in_data: Any = None, **kwargs: Any) -> Any:
         nonlocal forking
         if not isinstance(in_data, _Call):
@@ -95,7 +96,7 @@ def install() -> None:
         return in_data.run(self.cwd)
 
     # Ansible makes and removes each task's folder with a dozen shell processes.
-    @_around(action.ActionBase, "_make_tmp_path")
+    @around(action.ActionBase, "_make_tmp_path")
     def make_folder(normal: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
         parent = _is_plain_local(self) and self.get_shell_option("remote_tmp")
         if not (parent and _PLAIN_PATH.fullmatch(parent) and os.access(parent, os.W_OK)):
@@ -104,7 +105,7 @@ def install() -> None:
         self._cleanup_remote_tmp = True
         return self._connection._shell.tmpdir
 
-    @_around(action.ActionBase, "_remove_tmp_path")
+    @around(action.ActionBase, "_remove_tmp_path")
     def remove_folder(normal: Any, self: Any, tmp_path: Any, force: bool = False) -> None:
         if tmp_path and self._should_remove_tmp_path(tmp_path) and _is_plain_local(self):
             shutil.rmtree(tmp_path, ignore_errors=True)
@@ -112,12 +113,6 @@ def install() -> None:
                 self._connection._shell.tmpdir = None
                 return
         normal(self, tmp_path, force)
-
-
-def _around(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
-    """The decorated function takes the original's place, and gets it as its first argument."""
-    normal = getattr(owner, name)
-    return lambda new: setattr(owner, name, lambda *args, **kwargs: new(normal, *args, **kwargs))
 
 
 def _is_plain_local(task: Any) -> bool:

@@ -1,0 +1,50 @@
+"""Reads tasks and their results, whose shape differs between releases of ansible-core."""
+
+from collections.abc import Mapping
+from typing import Any
+
+MAX_TEXT = 8 * 1024
+
+
+def part(result: Any, name: str) -> Any:
+    """These attributes are public from ansible-core 2.19."""
+    return getattr(result, name if hasattr(type(result), name) else f"_{name}")
+
+
+def cut(text: object, limit: int = MAX_TEXT) -> str:
+    """The dots let masking recognize a secret that was cut in two."""
+    text = str(text)
+    return text if len(text) <= limit else f"{text[:limit]}..."
+
+
+def describe(task: Any) -> dict[str, str]:
+    return {"name": cut(task.name or task.action), "place": str(task.get_path() or "")}
+
+
+def items_of(task: Any, outcome: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The result of each item of a loop, or else the task's own."""
+    items = outcome.get("results") if task.loop or task.loop_with else None
+    return [item for item in items or () if isinstance(item, Mapping)] or [outcome]
+
+
+def cannot_be_simulated(task: Any, outcome: Mapping[str, Any], status: str) -> bool:
+    """Modules word this as they like. Only a false `when` or an empty loop gives a reason."""
+    return any(
+        item.get("skipped", status == "skipped")
+        and not {"skip_reason", "skipped_reason"} & item.keys()
+        for item in items_of(task, outcome)
+    )
+
+
+def cause(result: Mapping[str, Any]) -> str:
+    if "censored" in result:
+        return "the cause is hidden by no_log"
+    message = str(result.get("msg") or result.get("reason") or "").strip()
+    if crash := str(result.get("module_stderr") or "").strip():
+        return f"the module crashed: {crash.splitlines()[-1]}"
+    detail = str(result.get("stderr") or "").strip()
+    if message and detail and detail not in message:
+        return f"{message.rstrip('.')}: {detail}"
+    if not message and result.get("failed_when_result"):
+        message = "its failed_when condition is true"
+    return message or detail or "no cause was given"

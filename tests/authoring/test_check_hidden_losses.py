@@ -54,7 +54,7 @@ def warnings_in(root):
 
 
 @pytest.fixture(scope="module")
-def found(tmp_path_factory):
+def found(tmp_path_factory, programs):
     root = tmp_path_factory.mktemp("losses")
     entry = "- {{group: {0}.test, version: v1, kind: Thing, states: {{Initial: {0}.yml}}}}\n"
     files = {name: text.replace("ROOT", str(root)) for name, text in FILES.items()}
@@ -83,7 +83,7 @@ def test_a_file_that_only_ansible_finds_is_named(found):
     assert MISSED in line
 
 
-def test_ansible_cfg_or_the_environment_can_force_handlers(site, monkeypatch):
+def test_ansible_cfg_or_the_environment_can_force_handlers(site, monkeypatch, programs):
     edit(site / "playbooks/apply.yml", "  tasks:\n", f"  tasks:\n    - {NOTIFY}\n")
     assert warnings_in(site) == []
     (site / "ansible.cfg").unlink()

@@ -172,6 +172,8 @@ def test_warnings_pass_and_mistakes_do_not(statebook, site, programs):
     assert 'old.yml:4: unknown module "no_such_module"' in failed.err
 
 
-def test_a_locale_that_ansible_refuses_is_not_blamed_on_the_project(statebook, site, monkeypatch):
+def test_a_locale_that_ansible_refuses_is_not_blamed_on_the_project(
+    statebook, site, monkeypatch, programs
+):
     monkeypatch.setenv("LC_ALL", "C")
     assert "set LC_ALL=C.UTF-8" in statebook("check").err

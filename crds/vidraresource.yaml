@@ -90,6 +90,20 @@ spec:
                   description: Whether an object that leaves the manifest is deleted. If not, it is only no longer managed.
                   type: boolean
                   default: true
+                wait:
+                  description: Whether Ready also needs workloads to have rolled out, Jobs to have succeeded and custom resources to be Ready.
+                  type: boolean
+                  default: false
+                timeout:
+                  description: With wait, how long the objects may take to become healthy before that is an error.
+                  type: string
+                  default: 5m
+                  maxLength: 32
+                  x-kubernetes-validations:
+                    - rule: >-
+                        self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+                      message: must be a duration from 1s to 8760h, such as 30s, 5m or 1h30m
             status:
               description: What was found and done.
               type: object

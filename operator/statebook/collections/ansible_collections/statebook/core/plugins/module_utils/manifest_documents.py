@@ -34,6 +34,7 @@ _KEYS_AS_WRITTEN = replace(_KUBECTL, key=lambda event: event.value)
 _SEPARATOR = re.compile(r"^(?:---(?=[\s#])|\.\.\.(?=\s))", re.MULTILINE)
 _FILLER = re.compile(r"(?:\s+|#.*|^%.*)*", re.MULTILINE)
 """Space, comments and directives."""
+_LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}\n]|[^][{}\s,:]+')
 
 
@@ -160,7 +161,7 @@ def _json_events(part: str, spans: list[tuple[int, int]]) -> Iterator[Any]:
             elif token in "}]":
                 yield yaml.CollectionEndEvent()
             elif token[0] == '"':
-                text = re.sub("[\ud800-\udfff]", "\ufffd", json.loads(token))
+                text = _LONE_SURROGATE.sub("\ufffd", json.loads(token))
                 yield yaml.ScalarEvent(None, None, (False, True), text, mark, style='"')
             else:
                 yield yaml.ScalarEvent(None, None, (True, False), token, mark)

@@ -89,3 +89,14 @@ async def test_what_a_run_deletes_outwaits_or_only_looks_at_is_not_needed(
     assert awaited(setting) == {"nobodys": False}
     await apply(run, f"{maps}/deleted", core("ConfigMap", "deleted"))
     assert awaited(setting) == {"nobodys": False, "deleted": True}
+
+
+async def test_no_release_is_stored_that_would_adopt_a_terminating_object(
+    setting, run, maps, terminating
+):
+    terminating("unowned", annotations={"meta.helm.sh/release-name": "my.app"})
+    await run.http.get(f"{maps}/unowned")
+    other = await run.http.post(maps, json=core("ConfigMap", "sh.helm.release.v1.my.v1"))
+    assert (other.status, awaited(setting)) == (201, {"unowned": False})
+    own = await run.http.post(maps, json=core("ConfigMap", "sh.helm.release.v1.my.app.v1"))
+    assert (own.status, awaited(setting)) == (403, {"unowned": True})

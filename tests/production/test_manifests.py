@@ -36,6 +36,7 @@ def project(new_project):
         rule("apps", "statefulsets/scale", "patch"),
         rule("", "secrets", "update", resourceNames=["only"]),
         rule("", "nodes", "list"),
+        rule("scheduling.k8s.io", "priorityclasses", "create"),
     ]
     needs = {"settings": {"kind": "ConfigMap", "name": "settings"}}
     blind = {"watchDependentResources": False, "permissions": [rule("batch", "jobs", "create")]}
@@ -69,7 +70,7 @@ def test_a_namespaced_install_gets_what_it_needs_and_no_more(project, cluster, n
     crds = "customresourcedefinitions.apiextensions.k8s.io"
     expected = {
         ("patch", f"apps.{group}/status", namespace): True,
-        ("delete", f"apps.{group}", namespace): False,
+        ("delete", f"apps.{group}", namespace): True,
         ("delete", f"moveds.{group}", namespace): True,
         ("list", f"apps.{group}", "default"): False,
         ("watch", f"wides.{group}"): True,
@@ -81,7 +82,9 @@ def test_a_namespaced_install_gets_what_it_needs_and_no_more(project, cluster, n
         ("patch", "configmaps", namespace): False,
         ("watch", "deployments.apps", namespace): True,
         ("patch", "deployments.apps", namespace): True,
-        ("delete", "deployments.apps", namespace): False,
+        ("delete", "deployments.apps", namespace): True,
+        ("delete", "secrets", namespace, "only"): False,
+        ("delete", "priorityclasses.scheduling.k8s.io"): False,
         ("create", "deployments.apps", home): False,
         ("get", "statefulsets.apps", namespace): False,
         ("get", "secrets", namespace, "only"): True,

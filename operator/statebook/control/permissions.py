@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
-from statebook.config.watch import Entry
+from statebook.config.watch import Entry, Watch
 from statebook.kube.client.api import Api
 from statebook.kube.resources import ACCESS_REVIEWS, LEASES, TOKEN_REVIEWS, Resource
 
@@ -69,23 +69,32 @@ def for_metrics_rbac() -> list[Permission]:
 
 
 def for_playbooks(
-    watch: Entry, namespaces: Sequence[str], cluster_scoped: Container[tuple[str, str]]
+    watch: Entry,
+    namespaced: bool,
+    namespaces: Sequence[str],
+    cluster_scoped: Container[tuple[str, str]],
 ) -> Iterator[Permission]:
-    """What the entry declares, and what we need to look after the children that it writes."""
+    """What the entry declares, and what we need to look after the children that it writes.
+
+    `namespaced` is the scope of the entry's own kind.
+    """
     for declared in from_rules(watch.permissions, None):
         anywhere = (declared.group, declared.resource.partition("/")[0]) in cluster_scoped
         for namespace in namespaces if namespaces and not anywhere else [None]:
             yield declared._replace(namespace=namespace)
-            for verb in _verbs_for_children(watch, declared):
+            for verb in _verbs_for_children(watch, declared, not (anywhere and namespaced)):
                 yield declared._replace(namespace=namespace, verb=verb, required=False)
 
 
-def _verbs_for_children(watch: Entry, declared: Permission) -> Sequence[str]:
+def _verbs_for_children(watch: Entry, declared: Permission, referring: bool) -> Sequence[str]:
+    """`referring` is whether such a child can have an owner reference to the entry's objects."""
     if declared.verb not in _WRITES or "/" in declared.resource or declared.group in _NEVER_STORED:
         return ()
     # A watch covers a whole collection, which would undo a limit to certain names.
     watching = ("list", "watch") if watch.watch_children and not declared.name else ()
-    return ("get", "patch", *watching)
+    # OpenShift lets only those who may delete an object remove its owner reference.
+    lets_go = referring and declared.verb == "create" and isinstance(watch, Watch)
+    return ("get", "patch", *watching, *(("delete",) if lets_go else ()))
 
 
 async def find_missing(api: Api, wanted: Iterable[Permission]) -> tuple[list[str], list[str]]:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.discovery import as_served
 from statebook.kube.client.metadata_watch import present_version, watch_metadata
 from statebook.kube.resources import Ref, Resource
 from statebook.timing import Timing
@@ -92,6 +93,8 @@ class References:
         while followed:
             try:
                 if since is None:
+                    if failures:  # a child is recorded under the version that it was written in
+                        path = (await as_served(self._api, resource)).path(namespace)
                     since = await present_version(self._api, path)
                     for entry in followed.values():
                         self._changed(entry, in_doubt=True)

@@ -25,6 +25,8 @@ from statebook.kube.client.ownership import Owner
 from statebook.kube.proxy.owner_injection import CREATING
 from statebook.kube.proxy.server import Proxy
 
+_NAMED = 10
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -87,6 +89,11 @@ class Runner:
         seconds = time.monotonic() - started
         metrics.RUN_SECONDS.labels(identity.owner.kind, reporting.state).observe(seconds)
         if identity.children.overflowed:
-            warning = f"Only {MOST_CHILDREN} children are recorded, watched and orphaned."
+            warning = f"Only {MOST_CHILDREN} children are recorded and watched."
             on_event(Notice("TooManyChildren", warning))
+        deleted = {} if run.mode is Mode.CHECK else identity.children.deleted_by_others
+        if lost := [name for ref, name in deleted.items() if ref not in identity.children]:
+            more = f" and {len(lost) - _NAMED} more" if len(lost) > _NAMED else ""
+            names = ", ".join(lost[:_NAMED]) + more
+            on_event(Notice("ChildLost", f"Deleted, and not made again by this run: {names}."))
         return result

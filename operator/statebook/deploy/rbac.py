@@ -44,8 +44,9 @@ def _grants(project: Project, crds: Sequence[Object], install: Installation) -> 
     needed += permissions.from_rules(webhooks.cluster, None)
     needed += permissions.from_rules(webhooks.namespace, home)
     for entry in project.entries:
-        needed += style_of(entry).permissions(_served(entry, project, crds), watched, home)
-        needed += permissions.for_playbooks(entry, watched, cluster_scoped(crds))
+        served = _served(entry, project, crds)
+        needed += style_of(entry).permissions(served, watched, home)
+        needed += permissions.for_playbooks(entry, served.namespaced, watched, cluster_scoped(crds))
     return {each._replace(required=True) for each in needed}
 
 

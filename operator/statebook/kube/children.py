@@ -50,6 +50,8 @@ class ChildSet:
         self._children = {_key(ref_of(child)): child for child in children}
         self._terminating: dict[tuple[str, str, str, str], Terminating] = {}
         self.overflowed = False
+        self.deleted_by_others: dict[Ref, str] = {}
+        """Former children that the next run is expected to make again, each as it is shown."""
 
     @property
     def children(self) -> tuple[Child, ...]:

@@ -5,6 +5,7 @@
 3. If the run failed, set a bad fact or asked for a move that the machine forbids, take `onError`
    or plan a retry.
 4. If the next state locks a field that was edited during the run, stay and run again.
+   Stay too if the run relied on an object that is terminating, and run again once that has gone.
 5. Otherwise the run succeeded: clear its failures, note what it owns, and move.
 6. Plan the next run. In a settled state, set the tracker, unless the inputs changed on the way.
 """
@@ -19,6 +20,7 @@ from statebook.lifecycle.observation import Observation, value_at
 from statebook.lifecycle.record import Child, NextRun, Record
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.schedule import plan_poll
+from statebook.lifecycle.terminating import Terminating
 from statebook.lifecycle.tracker import Reason
 from statebook.lifecycle.transitions import enter, take_on_error
 
@@ -32,6 +34,7 @@ class Outcome:
     """A task reported a change."""
     children: tuple[Child, ...] = ()
     """All of them, as the run left them."""
+    terminating: tuple[Terminating, ...] = ()
 
 
 def conclude(
@@ -47,7 +50,9 @@ def conclude(
     `before` is the object that the run was given, and `after` the one about to be written.
     """
     facts, state = outcome.facts, rules.machine.states[after.record.state]
-    record = _close_run(before, after, outcome, now)
+    # A deletion is there to see things go, and a halted state waits for a person.
+    terminating = () if after.deleting or state.halted else outcome.terminating
+    record = replace(_close_run(before, after, outcome, now), terminating=terminating)
     target = facts.next_state or _default(rules, state, record)
     saved = Facts(conditions=facts.conditions)
     if error := outcome.failure or facts.problem or _forbidden(rules, state, target):
@@ -57,6 +62,8 @@ def conclude(
         planned = NextRun(now, Reason.SPEC_CHANGED)
         runs = replace(record.runs, next_run=planned, request=after.record.runs.request)
         record = _own(replace(record, runs=runs), state.name == rules.machine.initial)
+    elif any(each.needed for each in terminating) and _is_progress(rules, state, target):
+        record = _await_terminating(rules, record, facts, now)
     else:
         record = _succeed(before, record, facts)
         # A first run that only waits has shown nothing of whose the upstream is.
@@ -137,6 +144,23 @@ def _locked_field_changed(
         if target in guard.locked_in
         for path in guard.fields
     )
+
+
+def _is_progress(rules: Rules, state: State, target: str) -> bool:
+    """A playbook that polls, or that gives up, claims nothing about its children."""
+    return state.settled if target == state.name else not rules.machine.states[target].halted
+
+
+def _await_terminating(rules: Rules, record: Record, facts: Facts, now: float) -> Record:
+    """The run's work will not last, so it counts for nothing but what it has made upstream."""
+    wait = facts.requeue_after
+    poll = None if wait is None else NextRun(now + max(wait, rules.poll_interval), Reason.POLL)
+    record = replace(
+        record.planning(poll),
+        retry=replace(record.retry, failures=0, error=None),
+        progress=replace(record.progress, stale_checksums=True),
+    )
+    return _own(record, record.state == rules.machine.initial)
 
 
 def _succeed(before: Observation, record: Record, facts: Facts) -> Record:

@@ -9,6 +9,7 @@ from statebook.lifecycle.record import Child, Record
 from statebook.lifecycle.rules import FieldPath, Rules
 from statebook.lifecycle.selectors import parse_selector
 from statebook.lifecycle.stored import UnreadableRecordError, read_record
+from statebook.lifecycle.terminating import Terminating
 from statebook.lifecycle.tracker import Tracker
 
 
@@ -39,6 +40,8 @@ class Context:
     drifts: tuple[Drift, ...] = ()
     selector: str = ""
     """The watch's label selector."""
+    terminating: tuple[Terminating, ...] = ()
+    """Those of the record's that have not yet gone, and children that are being deleted."""
 
 
 @dataclass(frozen=True)

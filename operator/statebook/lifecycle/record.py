@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from statebook.lifecycle.durations import Time
+from statebook.lifecycle.terminating import Terminating
 from statebook.lifecycle.tracker import Reason, Tracker
 
 
@@ -187,6 +188,8 @@ class Record(_Stored):
     throttle: Throttle = Throttle()
 
     children: tuple[Child, ...] = ()
+    terminating: tuple[Terminating, ...] = ()
+    """What the last run met on its way out. When one of them has gone, the playbook runs again."""
     status_fields: tuple[str, ...] = ()
     condition_types: tuple[str, ...] = ()
     """With `status_fields`, what playbooks set. An apply that left them out would erase them."""

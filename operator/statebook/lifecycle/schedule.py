@@ -40,12 +40,22 @@ def next_run(rules: Rules, seen: Observation, record: Record, now: float) -> Nex
         return NextRun(now, change)
     if runs.running:
         return NextRun(now, Reason.RETRY)
-    if record.retry.permanent or not state.settled:
+    if record.retry.permanent or state.halted:
+        return planned
+
+    # What the last run relied on has gone, so its work has to be done again.
+    gone = not set(record.terminating) <= set(seen.context.terminating)
+    if gone and not state.settled and (planned is None or planned.reason is Reason.RETRY):
+        # The pause grows, in case each run meets something else that is terminating.
+        entered = record.transitions[-1].at if record.transitions else before.started_at
+        at = before.ended_at + min((before.ended_at - entered) / 2, rules.poll_interval)
+        return NextRun(min(at, planned.at) if planned else at, Reason.RETRY)
+    if not state.settled:
         return planned
 
     # Only a settled object has routine runs. The earliest of them is next.
     options = [planned] if planned else []
-    if seen.context.drifts:
+    if seen.context.drifts or gone:
         options.append(
             NextRun(before.ended_at + _delay(rules, record.throttle.drifts), Reason.DRIFT)
         )

@@ -11,6 +11,7 @@ from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.record import Record
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.stored import write_record
+from statebook.lifecycle.terminating import waiting_for
 
 
 @dataclass(frozen=True)
@@ -84,16 +85,16 @@ def _our_conditions(rules: Rules, seen: Observation, hold: Hold) -> list[Conditi
 
 
 def _ready(rules: Rules, seen: Observation, hold: Hold) -> Condition:
-    record = hold.record
+    record, waiting = hold.record, hold.waiting or waiting_for(seen.context.terminating)
     if hold.stalled:
         return Condition("Ready", "False", "Error", hold.stalled)
     if record.retry.problem:
-        message = f"{hold.waiting} Before that: " if hold.waiting else ""
+        message = f"{waiting} Before that: " if waiting else ""
         return Condition("Ready", "False", "Error", message + _failure(record))
-    if not hold.waiting and _applied(rules, seen, record):
+    if not waiting and _applied(rules, seen, record):
         return Condition("Ready", "True", "Settled")
     progress = record.message or ("Applying a change." if record.runs.last_run else "Starting.")
-    return Condition("Ready", "False", "Pending", hold.waiting or hold.note or progress)
+    return Condition("Ready", "False", "Pending", waiting or hold.note or progress)
 
 
 def _applied(rules: Rules, seen: Observation, record: Record) -> bool:
@@ -102,6 +103,8 @@ def _applied(rules: Rules, seen: Observation, record: Record) -> bool:
     if state is None or not state.settled or applied is None or seen.deleting:
         return False
     one_shot = record.state not in rules.playbooks
+    if not one_shot and any(each.needed for each in record.terminating):
+        return False
     return applied.generation == seen.inputs.generation and (
         one_shot or applied.dependencies == seen.inputs.dependencies
     )

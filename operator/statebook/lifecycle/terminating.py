@@ -1,9 +1,12 @@
 """Objects that a run met while they were being deleted, and that its owner therefore waits for."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
+
+_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -23,3 +26,12 @@ class Terminating:
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace + '/' if self.namespace else ''}{self.name}"
+
+
+def waiting_for(terminating: Iterable[Terminating]) -> str | None:
+    """What to say on the owner, if any of them keeps it from being Ready."""
+    names = list(dict.fromkeys(str(each) for each in terminating if each.needed))
+    if not names:
+        return None
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return f"Waiting for {', '.join(names[:_NAMED])}{more} to finish terminating."

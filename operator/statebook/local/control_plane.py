@@ -76,6 +76,8 @@ class ControlPlane:
             f"--client-ca-file={credentials.certificate}",
             f"--token-auth-file={credentials.token_file}",
             "--authorization-mode=RBAC",
+            # As on OpenShift, so that roles which pass here pass there.
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--service-account-issuer=https://kubernetes.default.svc",
             f"--service-account-key-file={credentials.service_account_key}",
             f"--service-account-signing-key-file={credentials.service_account_key}",

@@ -47,10 +47,12 @@ async def _inspect(
     for entry, served in flight.kinds:
         if own := crd_of(crds, entry.group, entry.kind):
             found += await _outdated(api, served, own)
-    known = await discover_all(api) if namespaces else []
+    known = await discover_all(api)
     outside = {(k.resource.group, k.resource.plural) for k in known if not k.namespaced}
-    for entry in project.entries:
-        flight.permissions += permissions.for_playbooks(entry, namespaces, outside)
+    for entry, served in flight.kinds:
+        flight.permissions += permissions.for_playbooks(
+            entry, served.namespaced, namespaces, outside
+        )
     required, optional = await permissions.find_missing(api, flight.permissions)
     found += [*map(Finding, required), *(Finding(line, warning=True) for line in optional)]
     if required or optional:

@@ -7,12 +7,11 @@ Guarantees
 - While the entry has `formerly`, orphaning spares all children, also those that only the role knew.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from statebook.config.watch import Watch
-from statebook.control.permissions import Permission, permissions_on
 from statebook.control.reconciler import Reconciler, Requeue, Services
 from statebook.control.runlog import object_log
 from statebook.kube.client.discovery import Served
@@ -37,13 +36,6 @@ _UNPLANNED = (
 @dataclass(frozen=True)
 class HandoverStyle(StatesStyle):
     flags: Settings
-
-    def permissions(self, served: Served, namespaces: Sequence[str], home: str) -> list[Permission]:
-        needed = super().permissions(served, namespaces, home)
-        if self.lifecycle.former:  # the role's children are orphaned by deleting with that policy
-            places = namespaces if served.namespaced else ()
-            needed += permissions_on(served.resource, ("delete",), places, required=False)
-        return needed
 
     def reconciler(self, served: Served, services: Services) -> Reconciler:
         return Handover(self.lifecycle, super().reconciler(served, services), services, self.flags)

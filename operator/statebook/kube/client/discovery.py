@@ -67,6 +67,24 @@ async def discover_all(api: Api) -> list[Served]:
     return [kind for kinds in await asyncio.gather(*map(readable, versions)) for kind in kinds]
 
 
+async def as_served(api: Api, resource: Resource) -> Resource:
+    """The same collection under another version, if this version of it is no longer served."""
+    if not resource.group:
+        return resource
+    try:
+        group = await api.request("GET", f"/apis/{resource.group}")
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return resource
+    versions = [each["groupVersion"] for each in group.get("versions") or ()]
+    for api_version in sorted(versions, key=lambda each: each != resource.api_version):
+        candidate = Resource(api_version, resource.plural)
+        if any(served.resource == candidate for served in await _kinds_in(api, api_version)):
+            return candidate
+    return resource
+
+
 async def _kinds_in(api: Api, api_version: str) -> list[Served]:
     try:
         listing = await api.request("GET", Resource(api_version, "").path().rstrip("/"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from statebook.kube.client.api import Api, ApiError
-from statebook.kube.resources import Object, Ref
+from statebook.kube.resources import Object, Ref, Resource
 
 RETAIN = "statebook.dev/retain"
 HELM_POLICY = "helm.sh/resource-policy"
@@ -19,6 +19,10 @@ def retained(obj: Mapping[str, Any]) -> bool:
     """Whether it is to outlive its owner. Helm, too, ignores case and spaces."""
     retain, policy = (str(_annotations(obj).get(key, "")).lower() for key in (RETAIN, HELM_POLICY))
     return retain == "true" or (policy.strip() == "keep" and retain != "false")
+
+
+def helm_release_of(obj: Mapping[str, Any]) -> str | None:
+    return _annotations(obj).get("meta.helm.sh/release-name")
 
 
 def _annotations(obj: Mapping[str, Any]) -> Mapping[str, str]:
@@ -96,6 +100,7 @@ class Owner:
 async def set_owned(api: Api, owner: Owner, ref: Ref, obj: Object, owned: bool) -> None:
     """Add the owner to a live object or remove it, unless another object has taken its name."""
     uid = obj["metadata"]["uid"]
+    ref = ref._replace(resource=Resource(obj["apiVersion"], ref.resource.plural))  # as it was read
     for tries_left in reversed(range(_TRIES)):
         change = owner.added_to(obj, ref.namespace) if owned else owner.removed_from(obj)
         if not change:

@@ -23,7 +23,7 @@ from dataclasses import replace
 
 from statebook.kube.children import ChildSet
 from statebook.kube.client.api import JSON, Api, ApiError
-from statebook.kube.client.ownership import RETAIN, Owner, retained, set_owned
+from statebook.kube.client.ownership import RETAIN, Owner, helm_release_of, retained, set_owned
 from statebook.kube.proxy.bodies import read_json, read_sent, with_metadata
 from statebook.kube.proxy.calls import Answer, Call, Target
 from statebook.kube.proxy.reliance import Reliance
@@ -148,7 +148,7 @@ class OwnerInjection:
         self, call: Call, target: Target, sent: Object | None
     ) -> tuple[Answer, Owner | None]:
         """Also gives the owner that the object had and is meant to keep."""
-        injects = call.method in self._inject_on
+        injects = self._injects(call, sent)
         if call.method == "POST":
             owner = self._owner if injects else None
             return await self._send(_with_owner(call, target, sent, owner)), None
@@ -172,6 +172,11 @@ class OwnerInjection:
                 break
         return answer, owner if live else None
 
+    def _injects(self, call: Call, obj: Object | None) -> bool:
+        """Helm 4 applies what Helm 3 creates. Its release would go, and leave all that behind."""
+        by_helm = call.is_apply and obj is not None and helm_release_of(obj) is not None
+        return call.method in self._inject_on or (by_helm and "POST" in self._inject_on)
+
     def _owner_to_keep(self, live: Object) -> Owner | None:
         if retained(live):
             return None
@@ -193,7 +198,7 @@ class OwnerInjection:
         self._children.add(ref, written)
         self._reliance.wrote(ref, written)
         if answer.status == 201:
-            owner = self._owner if call.method in self._inject_on else None
+            owner = self._owner if self._injects(call, sent or written) else None
         if retained(written):
             await self._let_go(call, ref, written)
         elif owner:

@@ -13,16 +13,17 @@ Caveats
 - A watch is not looked into.
 """
 
+import re
 from contextlib import suppress
 
 from statebook.kube.children import ChildSet
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.metadata_watch import METADATA_LIST
-from statebook.kube.client.ownership import Owner, retained
+from statebook.kube.client.ownership import Owner, helm_release_of, retained
 from statebook.kube.proxy.calls import Call, Target
 from statebook.kube.resources import Object, Ref
 
-_HELM_RELEASE = "sh.helm.release.v1."
+_HELM_RELEASE = re.compile(r"sh\.helm\.release\.v1\.(?P<release>.+)\.v\d+")
 _SELECTORS = ("labelSelector", "fieldSelector")
 _PAGE = 500
 
@@ -31,6 +32,8 @@ class Reliance:
     def __init__(self, owner: Owner, children: ChildSet) -> None:
         self._owner, self._children = owner, children
         self._deleted: set[Ref] = set()
+        self._of_releases: dict[Ref, tuple[str, Object]] = {}
+        """Terminating objects that were only read, and the Helm release that would adopt each."""
 
     def wrote(self, ref: Ref, obj: Object) -> None:
         if self._owner.sees_going(obj):
@@ -39,6 +42,7 @@ class Reliance:
             self._children.stop_awaiting(ref)
 
     def read(self, ref: Ref, obj: Object | None) -> None:
+        self._of_releases.pop(ref, None)
         if obj is None or not self._owner.sees_going(obj):
             # Waiting for it to go is no reliance. But a child that went has still to be made.
             self._children.stop_awaiting(ref, even_if_needed=obj is not None)
@@ -49,9 +53,12 @@ class Reliance:
         elif self._owner.owns(obj) or not obj["metadata"].get("ownerReferences"):
             # The run may have meant to create it, or only have looked.
             self._children.await_end(ref, obj, needed=False)
+            if release := helm_release_of(obj):
+                self._of_releases[ref] = release, obj
 
     def deleted(self, ref: Ref) -> None:
         self._deleted.add(ref)
+        self._of_releases.pop(ref, None)
         self._children.stop_awaiting(ref)
 
     async def before_list(self, api: Api, call: Call, target: Target) -> None:
@@ -86,6 +93,10 @@ class Reliance:
 
     def refuse_doomed_release(self, name: object) -> None:
         """Helm never makes again what a stored release says is installed, so none is stored yet."""
-        needed = [str(each) for each in self._children.terminating if each.needed]
-        if needed and str(name).startswith(_HELM_RELEASE):
+        if not (match := _HELM_RELEASE.fullmatch(str(name))):
+            return
+        for ref, (release, obj) in self._of_releases.items():
+            if release == match["release"]:
+                self._children.await_end(ref, obj, needed=True)
+        if needed := [str(each) for each in self._children.terminating if each.needed]:
             raise ApiError(403, f"the release has to wait for the deletion of {needed[0]}")

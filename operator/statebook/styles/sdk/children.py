@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from statebook.config.watch import SdkWatch
-from statebook.control.drift import read_children
+from statebook.control.drift import read_children, still_terminating
 from statebook.control.references import References
-from statebook.kube.children import MOST_CHILDREN, ChildSet, content_digest
+from statebook.kube.children import MOST_CHILDREN, ChildSet, content_digest, ref_of
 from statebook.kube.client.api import Api
 from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
@@ -50,15 +50,30 @@ class Children(ChildSet):
 
     async def changed(self, api: Api, references: References) -> bool:
         """Tells of each change once, whether or not the playbook then undoes it."""
-        references.follow(self.owner.ref, (), self._digests)
+        references.follow(self.owner.ref, (), [*self._digests, *map(ref_of, self.terminating)])
         read = read_children(api, dict(self._digests), references, _digest)
         drifted = [child async for child in read if child.drifted]
         for child in drifted:  # only now, as an error above has the step repeated
-            if child.obj:
-                self.add(child.ref, child.obj)
-            else:
+            if child.obj is None:
                 self.remove(child.ref)
+                self.deleted_by_others[child.ref] = f"{child.ref.resource.plural} {child.ref}"
+                continue
+            self.add(child.ref, child.obj)
+            if child.ref in self and self.owner.sees_going(child.obj):
+                self.await_end(child.ref, child.obj, needed=True)
         return bool(drifted)
+
+    async def wait_ended(self, api: Api) -> bool:
+        """Whether a terminating object that the last run met has gone. Tells of each once."""
+        gone = set(self.terminating)
+        gone -= set(await still_terminating(api, self.owner, gone))
+        for each in gone:
+            self.stop_awaiting(ref_of(each))
+        return bool(gone)
+
+    def begin_run(self) -> None:
+        """The run shows what it still relies on. A terminating child counts in any case."""
+        self._terminating = {k: v for k, v in self._terminating.items() if ref_of(v) in self}
 
     def _is_watched(self, ref: Ref, kind: str) -> bool:
         watch = self._watch
@@ -71,4 +86,4 @@ class Children(ChildSet):
 
 def _digest(obj: Mapping[str, Any]) -> str:
     annotations = {**(obj["metadata"].get("annotations") or {}), _ROLLOUT: ""}
-    return digest([content_digest(obj), annotations])
+    return digest([content_digest(obj), annotations, "deletionTimestamp" in obj["metadata"]])

@@ -20,11 +20,13 @@ class Outcome:
     stats: Mapping[str, int]
     failure: str | None = None
     requeue_after: float | None = None
+    waiting: str | None = None
+    """Names the terminating objects that the run relied on."""
 
     @property
     def complete(self) -> bool:
         """A playbook that asks for another run is still waiting for something."""
-        return self.failure is None and self.requeue_after is None
+        return self.failure is None and self.requeue_after is None and self.waiting is None
 
 
 def stored(obj: Mapping[str, Any]) -> Conditions:
@@ -54,11 +56,15 @@ def at_end(conditions: Conditions, outcome: Outcome, now: float) -> Conditions:
         name: outcome.stats.get(name, 0) for name in ("ok", "changed", "skipped", "failures")
     }
     recap["completion"] = datetime.fromtimestamp(now, UTC).isoformat(timespec="microseconds")
+    # Only this reason is not ansible-operator's, which would report success.
+    unsuccessful = ("False", "Terminating", outcome.waiting) if outcome.waiting else ("False",)
     if outcome.failure:
         conditions = _lowered(conditions, "Running", now)
         conditions = _set(conditions, now, "Failure", "True", "Failed", outcome.failure, recap)
-        return _set(conditions, now, "Successful", "False")
+        return _set(conditions, now, "Successful", *unsuccessful)
     if not outcome.complete:
+        if outcome.waiting:
+            conditions = _set(conditions, now, "Successful", *unsuccessful)
         failed = _find(conditions, "Failure")
         return _set(conditions, now, "Failure", "False") if failed else conditions
     awaiting, succeeded = "Awaiting next reconciliation", "Last reconciliation succeeded"
@@ -91,7 +97,7 @@ def _set(
     """A condition that changes moves to the end. Failure always does."""
     old = _find(conditions, name) or {}
     same_status = old.get("status") == status
-    if same_status and old.get("reason") == reason and name != "Failure":
+    if same_status and old.get("reason") == reason != "Terminating" and name != "Failure":
         return conditions
     since = (same_status and old.get("lastTransitionTime")) or format_time(now, "seconds")
     new = {"type": name, "status": status, "reason": reason, "message": message}

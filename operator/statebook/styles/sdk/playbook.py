@@ -2,6 +2,7 @@
 
 import base64
 import logging
+from dataclasses import replace
 
 from statebook.config.watch import SdkWatch
 from statebook.control import metrics
@@ -10,6 +11,7 @@ from statebook.control.runner import Identity, Reporting, Runner
 from statebook.execution.run import Result, Run
 from statebook.kube.resources import Object
 from statebook.lifecycle.durations import parse_duration
+from statebook.lifecycle.terminating import waiting_for
 from statebook.lifecycle.tracker import Reason
 from statebook.styles.sdk.children import Children
 from statebook.styles.sdk.conditions import Outcome
@@ -49,7 +51,12 @@ async def run_entry(
         allow_empty_plays=watch.allow_empty_plays,
     )
     identity = Identity(children.owner, children, inject_on)
+    children.begin_run()
     outcome = _outcome(await runner.run(run, identity, Reporting(obj, state, log, level)))
+    children.deleted_by_others.clear()
+    if not finalizer and (waiting := waiting_for(children.terminating)):
+        log.info("%s", waiting)
+        outcome = replace(outcome, waiting=waiting)
     result = "failure" if outcome.failure else "success"
     metrics.RUNS.labels(watch.kind, state, reason.value, result).inc()
     return outcome

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from statebook.config.watch import SdkWatch
+from statebook.control.drift import LOOK_AGAIN
 from statebook.control.reconciler import Requeue, Scope, Services
 from statebook.control.runlog import object_log
 from statebook.kube.client.api import ApiError
@@ -82,10 +83,11 @@ class SdkReconciler:
             if memory is None or not self._has_work(obj, memory):
                 self._services.references.follow(ref, (), ())
                 return None
-            if (due := await self._next_run(obj, memory)) is None:
-                return None
-            if due.at > time.monotonic():
-                return Requeue(due.at - time.monotonic())
+            due = await self._next_run(obj, memory)
+            if due is None or due.at > time.monotonic():
+                pauses = [LOOK_AGAIN] if memory.children.terminating else []
+                pauses += [due.at - time.monotonic()] if due else []
+                return Requeue(min(pauses)) if pauses else None
             first = due.reason is Reason.TRANSITION
             urgent = self._is_new(obj) if first else due.reason is Reason.SPEC_CHANGED
             slots = self._services.slots
@@ -120,6 +122,8 @@ class SdkReconciler:
         memory.schedule.see(tracker_of(self._watch, obj), time.monotonic())
         if await memory.children.changed(self._services.api, self._services.references):
             memory.schedule.child_changed(time.monotonic())
+        if await memory.children.wait_ended(self._services.api):
+            memory.schedule.child_changed(time.monotonic(), even_if_failing=True)
         return memory.schedule.due
 
     async def _run(self, ref: Ref, obj: Object, memory: _Memory, reason: Reason) -> None:

@@ -51,9 +51,11 @@ class Schedule:
             self.due = Due(now, Reason.SPEC_CHANGED if self.tracker else Reason.TRANSITION)
             self.tracker, self.failures, self.self_triggered = tracker, 0, 0
 
-    def child_changed(self, now: float) -> None:
+    def child_changed(self, now: float, even_if_failing: bool = False) -> None:
         """A playbook that fights with another writer over a child is slowed like a failing one."""
-        if self.failures or (self.due and self.due.reason is Reason.DRIFT):
+        if (self.failures and not even_if_failing) or (
+            self.due and self.due.reason is Reason.DRIFT
+        ):
             return
         self.self_triggered = (
             self.self_triggered + 1 if now - self.ended < _SELF_TRIGGERED_WITHIN else 0

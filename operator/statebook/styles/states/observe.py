@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from statebook.config.watch import Watch
+from statebook.control.drift import still_terminating
 from statebook.control.references import References
 from statebook.kube.children import ref_of
 from statebook.kube.client.api import Api
@@ -13,7 +14,7 @@ from statebook.kube.resources import Ref
 from statebook.lifecycle.managers import manages
 from statebook.lifecycle.observation import Context, Observation, observe
 from statebook.lifecycle.record import Child
-from statebook.styles.states.children import find_drift
+from statebook.styles.states.children import Warn, compare_children
 from statebook.styles.states.dependencies import Dependencies, locate, read_dependencies
 
 
@@ -23,7 +24,12 @@ def observe_alone(watch: Watch, obj: Mapping[str, Any]) -> Observation:
 
 
 async def observe_in_cluster(
-    api: Api, watch: Watch, owner: Owner, obj: Mapping[str, Any], references: References | None
+    api: Api,
+    watch: Watch,
+    owner: Owner,
+    obj: Mapping[str, Any],
+    references: References | None,
+    warn: Warn | None = None,
 ) -> tuple[Observation, Dependencies]:
     """With `references`, a change to anything that is read here wakes the object.
 
@@ -33,18 +39,23 @@ async def observe_in_cluster(
     if not manages(seen) or (seen.deleting and (seen.annotations.orphan or not seen.has_finalizer)):
         return seen, Dependencies()
     located, children = locate(api, watch.dependencies, obj), _watched_children(watch, seen)
+    awaited = seen.record.terminating if _may_run(watch, seen) else ()
     if references:
         named = [ref for ref in located.values() if isinstance(ref, Ref)]
-        references.follow(owner.ref, named, [ref_of(child) for child in children])
+        references.follow(owner.ref, named, [*map(ref_of, children), *map(ref_of, awaited)])
     found = await read_dependencies(api, watch.dependencies, located, references)
-    drifts = await find_drift(api, references, owner, children)
+    drifts, terminating = await compare_children(api, references, owner, children, warn)
+    terminating += await still_terminating(api, owner, awaited)
     context = replace(seen.context, dependencies=found.digest, missing=found.missing, drifts=drifts)
-    return seen.within(context), found
+    return seen.within(replace(context, terminating=terminating)), found
 
 
 def _watched_children(watch: Watch, seen: Observation) -> tuple[Child, ...]:
     """Drift matters only where a playbook would repair it."""
     state = watch.rules.machine.states.get(seen.record.state)
-    repairs = state is not None and state.settled and state.name in watch.playbooks
-    active = not (seen.deleting or seen.annotations.skip)
-    return seen.record.children if watch.watch_children and repairs and active else ()
+    repairs = state is not None and state.settled and _may_run(watch, seen)
+    return seen.record.children if watch.watch_children and repairs else ()
+
+
+def _may_run(watch: Watch, seen: Observation) -> bool:
+    return seen.record.state in watch.playbooks and not (seen.deleting or seen.annotations.skip)

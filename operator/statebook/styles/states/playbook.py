@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,10 +12,11 @@ from statebook.errors import StatebookError
 from statebook.execution.redaction import Redactor
 from statebook.execution.run import Facts as RawFacts
 from statebook.execution.run import Run
-from statebook.kube.children import ChildSet
+from statebook.kube.children import ChildSet, ref_of
 from statebook.kube.client.ownership import Owner
 from statebook.lifecycle.conclude import Outcome
 from statebook.lifecycle.facts import read_facts
+from statebook.lifecycle.observation import Drift
 from statebook.lifecycle.start import playbook_input
 from statebook.styles.states.dependencies import Dependencies
 from statebook.styles.states.status_writer import StatusWriter
@@ -29,10 +31,12 @@ async def run_state(
     owner: Owner,
     dependencies: Dependencies,
     time_left: float | None,
+    drifts: Iterable[Drift] = (),
 ) -> Outcome:
     """The stored record must name the run. `time_left` is until the state's deadline."""
     seen, state = writer.seen, writer.seen.record.state
     playbook, children = watch.playbooks[state], ChildSet(seen.record.children)
+    children.deleted_by_others = {ref_of(d.child): str(d.child) for d in drifts if not d.digest}
     mask = Redactor(dependencies.secrets).mask_message
 
     async def save(raw: RawFacts) -> None:
@@ -67,6 +71,7 @@ async def run_state(
         interrupted=bool(result.failure and result.failure.interrupted),
         changed=bool(result.stats.get("changed")),
         children=children.children,
+        terminating=children.terminating,
     )
 
 

@@ -13,10 +13,12 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from statebook.config.watch import Watch
 from statebook.control import metrics
+from statebook.control.drift import LOOK_AGAIN
 from statebook.control.reconciler import Requeue, Services
 from statebook.kube.children import ref_of
 from statebook.kube.client.api import ApiError
@@ -29,8 +31,8 @@ from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.status import health_of
 from statebook.lifecycle.writes import writes_for
-from statebook.styles.states.children import let_go
 from statebook.styles.states.dependencies import Dependencies, locate, read_dependencies
+from statebook.styles.states.letting_go import let_go, orphan_the_rest
 from statebook.styles.states.observe import observe_alone, observe_in_cluster
 from statebook.styles.states.playbook import run_state
 from statebook.styles.states.status_writer import LostError, StatusWriter
@@ -47,8 +49,9 @@ class StatesReconciler:
 
     async def reconcile(self, ref: Ref, obj: Object) -> Requeue | None:
         services, watch, owner = self._services, self._watch, Owner.of(ref, obj)
+        warn = partial(services.events.post, obj, warning=True)
         seen, dependencies = await observe_in_cluster(
-            services.api, watch, owner, obj, services.references
+            services.api, watch, owner, obj, services.references, warn
         )
         decision = decide(self._rules, seen, time.time(), secrets.token_hex(4))
         writer = StatusWriter(services, self._rules, ref, seen)
@@ -67,11 +70,19 @@ class StatesReconciler:
                 await writer.write_metadata(write.add_finalizer)
         self._counts.count(ref, decision.record.state, health_of(writer.seen))
         if isinstance(decision, Hold):
-            return None if decision.until is None else Requeue(decision.until - time.time())
+            waits = [LOOK_AGAIN] if seen.context.terminating else []
+            waits += [] if decision.until is None else [decision.until - time.time()]
+            return Requeue(min(waits)) if waits else None
         before = writer.seen
         writer.log.info("Running: %s", decision.reason.value)
         outcome = await run_state(
-            services.runner, watch, writer, owner, dependencies, decision.time_left
+            services.runner,
+            watch,
+            writer,
+            owner,
+            dependencies,
+            decision.time_left,
+            seen.context.drifts,
         )
         with suppress(ApiError):  # then the next step notices a change, and Ready blinks
             dependencies = await self._dependencies_now(writer.seen, dependencies, outcome)
@@ -98,7 +109,7 @@ class StatesReconciler:
 
     async def _release(self, writer: StatusWriter, owner: Owner, release: Release) -> None:
         try:
-            await let_go(self._services.api, owner, release.record.children, release.orphan)
+            by_policy = await let_go(self._services.api, owner, release.record, release.orphan)
         except ApiError as error:
             if error.status == 403:
                 fix = "Grant that to the operator, or give the child up with `statebook release`."
@@ -106,7 +117,10 @@ class StatesReconciler:
                 await writer.write(Hold(writer.seen.record, waiting=waiting))
             raise
         await writer.write(Hold(release.record))
-        await writer.release()
+        if by_policy:
+            await orphan_the_rest(self._services.api, owner, self._rules.names.finalizer)
+        else:
+            await writer.release()
 
     async def _dependencies_now(
         self, seen: Observation, given: Dependencies, outcome: Outcome
@@ -127,6 +141,8 @@ class StatesReconciler:
         run = before.record.runs.running
         assert run
         context = replace(before.context, dependencies=found.digest, missing=found.missing)
+        if not writer.seen.deleting:  # the next step finds out which of them have gone meanwhile
+            context = replace(context, terminating=outcome.terminating + context.terminating)
         try:
             await writer.conclude(before, outcome, context)
         except LostError as error:

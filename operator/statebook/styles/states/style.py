@@ -24,6 +24,8 @@ class StatesStyle:
         needed = [
             *permissions_on(served.resource, (*READ, "patch"), places),
             *permissions_on(served.resource, ("patch",), places, "status"),
+            # For `orphan`, which deletes again what is being deleted, with the Orphan policy.
+            *permissions_on(served.resource, ("delete",), places, required=False),
             *permissions_on(EVENTS, ("create",), places if served.namespaced else ["default"]),
             *permissions_on(CRDS, ("get",), (), name=str(served.resource)),
         ]

@@ -18,6 +18,7 @@ from statebook.errors import StatebookError
 from statebook.kube.client.api import connect
 from statebook.kube.client.http_proxy import proxy_for
 from statebook.local.credentials import Credentials
+from tests.faults.relay import Relay
 from tests.harness.objects import core
 from tests.harness.ports import reserved_port
 from tests.kube.accounts import V1, admin, authority, kubeconfig, new_certificate, new_token, who
@@ -330,3 +331,12 @@ def test_no_proxy_takes_domains_ports_and_ranges(server, exempt, not_exempt):
     for entry in (exempt + " " + not_exempt).split():
         proxy = proxy_for(f"https://{server}", "", {"HTTPS_PROXY": "p", "no_proxy": entry})
         assert proxy == (None if entry in exempt.split() else "http://p"), entry
+
+
+async def test_a_token_goes_over_plain_http_only_to_loopback(arrange, control_plane, tmp_path):
+    arrange(form(KUBECONFIG="relayed"))
+    with Relay(control_plane, tmp_path / "relayed") as relay:
+        assert (await statebook())[1]["username"] == "admin"
+        relay.kubeconfig.write_text(relay.kubeconfig.read_text().replace("127.0.0.1", "LOCALHOST"))
+        with pytest.raises(StatebookError, match="system:anonymous"):
+            await statebook()

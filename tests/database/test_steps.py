@@ -226,6 +226,37 @@ def test_a_backup_taken_during_creation_finishes_it(postgres, new, added):
     log_in(postgres, restored)
 
 
+@pytest.mark.parametrize("done", ["staged", "staged present", "staged present closed"])
+def test_an_object_restored_with_its_status_goes_on_without_an_import(postgres, new, added, done):
+    old = new()
+    old.to(*done.split())
+    restored = old.restored()
+    assert restored.to("present", check_mode=True)["changed"]
+    restored.to("staged", "present")
+    assert restored.to("present") == {"changed": False, "exists": True}
+    old.external_id = old.uid
+    old.to("closed", "absent")
+    assert added() == [("database", old.name), ("role", old.name)]
+    log_in(postgres, restored)
+
+
+@pytest.mark.parametrize("done", ["staged", "staged present"])
+def test_an_object_restored_with_its_status_and_deleted_leaks_nothing(new, added, done):
+    old = new()
+    old.to(*done.split())
+    old.restored().to("closed", "absent")
+    assert added() == []
+
+
+def test_an_id_gives_no_hold_on_the_database_of_another_name(postgres, new):
+    old = new().create()
+    copy = dataclasses.replace(old.restored(), holder="ns/copy")
+    with pytest.raises(module.Refusal, match=f"uid {old.uid}"):
+        copy.to("present")
+    copy.to("closed", "absent")
+    log_in(postgres, old)
+
+
 def test_an_id_of_ours_never_imports_an_unmarked_database(postgres, new):
     obj = new().restored()
     by_hand(postgres, obj.name)

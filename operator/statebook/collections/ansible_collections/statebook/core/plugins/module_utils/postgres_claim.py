@@ -24,6 +24,17 @@ class Claim:
     connection_limit: int = -1
     importable: bool = True
     """False once the object has an id: it cannot be told to import after that."""
+    saved_id: str | None = None
+
+    @property
+    def uids(self) -> tuple[str, ...]:
+        """The holder's, and its predecessor's if it was restored from a backup with its status.
+
+        No import runs for such an object, but its saved id is the uid that made the database.
+        """
+        saved = self.saved_id or ""
+        restored = UID.fullmatch(saved) and saved != self.holder.uid
+        return (self.holder.uid, saved) if restored else (self.holder.uid,)
 
     def validate(self) -> None:
         for what, name in (("database", self.name), ("role", self.owner)):
@@ -39,7 +50,8 @@ class Claim:
             )
 
     def holds(self, entry: Entry | None) -> bool:
-        return entry is not None and entry.holder == self.holder
+        ours = [Holder(self.holder.name, uid) for uid in self.uids]
+        return entry is not None and entry.holder in ours
 
     def inherits(self, entry: Entry) -> bool:
         """It is ours, or was held by an earlier object of our name."""

@@ -45,16 +45,16 @@ class Steps:
 
     def stage(self) -> None:
         """If both names are free, create the database under its private name."""
-        staged = staged_name(self.claim.holder.uid)
         database = self.claim.ours_or_free(self.databases, self.claim.name)
         self._check_role()
-        if database is None and staged not in self.databases:
+        if database is None and self._staged() is None:
+            staged = staged_name(self.claim.holder.uid)
             self.server.change("CREATE DATABASE {} ALLOW_CONNECTIONS false", staged)
 
     def converge(self) -> None:
         """Publish a staged database, and make it and its role match. Never creates a database."""
         database = self.claim.ours_or_free(self.databases, self.claim.name)
-        if database := database or self.databases.get(staged_name(self.claim.holder.uid)):
+        if database := database or self._staged():
             self._check_role()
             self._converge(database)
 
@@ -95,7 +95,7 @@ class Steps:
     def drop(self) -> None:
         """Drop what is ours, and leave the rest."""
         uid = self.claim.holder.uid
-        for private in (staged_name(uid), doomed_name(uid)):
+        for private in (*map(staged_name, self.claim.uids), *map(doomed_name, self.claim.uids)):
             if private in self.databases:
                 self.server.change("DROP DATABASE {} WITH (FORCE)", private)
         if self.exists:
@@ -109,6 +109,10 @@ class Steps:
                 self.server.change("DROP ROLE {}", role.name)
             except psycopg.errors.DependentObjectsStillExist:
                 self._mark(role, LEFT_BEHIND)
+
+    def _staged(self) -> Entry | None:
+        names = map(staged_name, self.claim.uids)
+        return next((self.databases[name] for name in names if name in self.databases), None)
 
     def _resume_creation(self, external_id: str) -> bool:
         """Whether the id is of a database that is yet to be published, as in an early backup."""
@@ -133,8 +137,9 @@ class Steps:
         with self.server.connection.transaction():
             if claim.password is not None:
                 self._converge_role(claim.password)
-            if database.name != claim.name:
+            if database.holder != claim.holder:
                 self._mark(database, claim.holder.marker)
+            if database.name != claim.name:
                 change("REVOKE ALL ON DATABASE {} FROM PUBLIC", database.name)
                 change("ALTER DATABASE {} RENAME TO {}", database.name, claim.name)
             if database.owner != claim.owner:
@@ -157,6 +162,8 @@ class Steps:
                 server.change("GRANT {} TO CURRENT_USER", name)
         elif not role.connectable:
             server.change("ALTER ROLE {} LOGIN", name)
+        if role and role.holder != self.claim.holder:
+            self._mark(role, self.claim.holder.marker)
         if server.is_superuser():
             stale = not verifies(server.verifier(name), password)
         else:  # we cannot tell, so it is never drift, and is set whenever we write

@@ -72,7 +72,8 @@ options:
   external_id:
     description:
       - For V(imported), the database's name, or the uid of the object that created it.
-      - Otherwise the id that the object holds, if any. It only words the advice in errors.
+      - Otherwise the id that the object holds, if any. If that is the uid of an earlier object of
+        the holder's name, what carries that uid is the holder's too.
     type: str
   external_role:
     description: For V(imported), the owner role's name, to import it without a database.
@@ -129,6 +130,7 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, bool]:
         None if state in ("closed", "absent") else options["password"],
         options["connection_limit"],
         importable=state == "imported" or not options["external_id"],
+        saved_id=None if state == "imported" else options["external_id"],
     )
     claim.validate()
     with connect(options["server"]) as connection:

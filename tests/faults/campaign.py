@@ -6,8 +6,8 @@ serves many. No object can tell that from being struck alone at that point.
 
 import random
 import time
-from collections import Counter
-from contextlib import ExitStack
+from collections import Counter, defaultdict
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from tests.faults.relay import Relay
@@ -25,6 +25,8 @@ TWISTS = {
 }
 """By action, what its user may also do while the fault lasts."""
 
+_ENDS_LIKE = {"replace": "create", "restore": "create", "unlabel": "delete", "relabel": "delete"}
+
 SMALL_DISK = (*UNSHARE, "sh", "-c", 'mount -t tmpfs -o size=64m none "$TMPDIR" && exec "$@"', "sh")
 PATIENCE = 120
 
@@ -39,6 +41,9 @@ class Trial:
     action: str
     point: Point | None = None
     twist: str | None = None
+    namespace: str | None = None
+    any_state: bool = False
+    """The fault may lead it to another settled state, as by an import."""
     subject: Subject | None = None
     trap: Trap = field(default_factory=Trap)
 
@@ -52,8 +57,9 @@ class Campaign:
         self.world, self.folder, self.random = world, folder, random.Random(seed)
         self.flags = flags
         self.references, self.traces = {}, {}
-        self.disturbed, self.notes = Counter(), []
-        self._last_trials, self._settled, self.runs = {}, {kind: [] for kind in KINDS}, 0
+        self.run_ends = {}
+        self.disturbed, self.stalled, self.notes = Counter(), Counter(), []
+        self._last_trials, self._settled, self.runs = {}, defaultdict(list), 0
         self._stack, self.replicas = ExitStack(), {}
         (folder / "runs").touch()
 
@@ -68,24 +74,33 @@ class Campaign:
         if len(self.replicas) != count:
             self.close()
             for number in range(count):
-                self._add_replica(number, [*self.flags] + ["--leader-elect"] * (count > 1))
+                flags = ["--leader-elect"] * (count > 1)
+                operator, relay = self._start(self._stack, number, self.world.watches_file, flags)
+                self.world.cluster.operators.append(operator)
+                self.replicas[operator] = relay
         for operator in self.replicas:
             if operator.exit_status is not None:
                 operator.start()
         at_work = self.world.cluster.wait_until(lambda: list(filter(leads, self.replicas)))
         self.operator, self.relay = at_work[0], self.replicas[at_work[0]]
 
-    def _add_replica(self, number, flags):
-        world, kubeconfig = self.world, self.folder / f"kubeconfig{number}"
+    @contextmanager
+    def second_operator(self):
+        """For the same kinds, with another selector and other vars. Yields it and its relay."""
+        with ExitStack() as stack:
+            yield self._start(stack, "theirs", self.world.watches_file.with_stem("theirs"))
+
+    def _start(self, stack, name, watches_file, flags=()):
+        world, kubeconfig = self.world, self.folder / f"kubeconfig-{name}"
         relay = Relay(world.cluster.control_plane, kubeconfig, self.random.random())
-        self._stack.enter_context(relay)
-        flags += ["--namespace", world.namespace, "--max-concurrent-reconciles", "200"]
+        stack.enter_context(relay)
+        flags = [*self.flags, *flags, "--max-concurrent-reconciles", "200"]
+        flags += ["--namespace", ",".join(world.namespaces)]
         env = {"WITNESS_FOLDER": str(self.folder), "WITNESS_PORT": str(relay.port)}
         within = () if no_small_disk() else SMALL_DISK
-        operator = Replica(world.watches_file, kubeconfig, flags, env, within)
-        self._stack.enter_context(operator).start()
-        world.cluster.operators.append(operator)
-        self.replicas[operator] = relay
+        operator = Replica(watches_file, kubeconfig, flags, env, within)
+        stack.enter_context(operator).start()
+        return operator, relay
 
     def learn(self):
         """Do each action undisturbed, to see its outcome and the points that it passes."""
@@ -96,6 +111,7 @@ class Campaign:
             for trial, view in zip(trials, self._views(trials), strict=True):
                 self.references[trial.kind, trial.action] = view
                 self.traces[trial.kind, trial.action] = dict(trial.trap.trace)
+                self.run_ends[trial.kind, trial.action] = trial.trap.run_ends
             self._finish(trials)
 
     def _at_rest(self, trials):
@@ -110,6 +126,7 @@ class Campaign:
 
     def wave(self, fault, trials, strike):
         """Returns the names of the objects that had two runs at once."""
+        self.fault = fault
         self._begin(trials)
         held = [trial for trial in trials if trial.point != IDLE]
 
@@ -142,9 +159,15 @@ class Campaign:
         for trial in self.trials:
             trial.trap.release(status)
 
-    def settle(self, trials):
-        deadline = time.monotonic() + PATIENCE
+    def settle(self, trials, way_out=None):
+        """With `way_out`, an object may be Stalled once, and its user then does that."""
+        deadline, helped = time.monotonic() + PATIENCE, set()
         while differences := self.differences(trials):
+            for trial, view in zip(trials, self._views(trials), strict=True) if way_out else ():
+                if view.get("stalled") and trial not in helped:
+                    way_out(trial, view)
+                    helped.add(trial)
+                    self.stalled[self.fault] += 1
             if time.monotonic() > deadline:
                 logs = [
                     line
@@ -177,10 +200,9 @@ class Campaign:
 
     def expected(self, trial, twisted=True):
         twist = trial.twist if twisted else None
-        last = "create" if twist == "replace" else twist or trial.action
-        reference = self.references[trial.kind, last]
+        reference = self.references[trial.kind, _ENDS_LIKE.get(twist, twist or trial.action)]
         # An edit that comes early enough is part of the creation or the import.
-        either_state = twist in ("update", "rotate")
+        either_state = trial.any_state or twist in ("update", "rotate")
         return {k: v for k, v in reference.items() if not (either_state and k == "state")}
 
     def _views(self, trials):
@@ -188,16 +210,16 @@ class Campaign:
 
     def _begin(self, trials):
         needing = [trial for trial in trials if trial.action not in ("create", "import")]
-        lacking = Counter(t.kind for t in needing) - Counter(
-            {kind: len(settled) for kind, settled in self._settled.items()}
+        lacking = Counter((t.kind, t.namespace) for t in needing) - Counter(
+            {pool: len(settled) for pool, settled in self._settled.items()}
         )
-        if fresh := [Trial(kind, "create") for kind in lacking.elements()]:
+        if fresh := [Trial(kind, "create", namespace=each) for kind, each in lacking.elements()]:
             self._begin(fresh)
             self.settle(fresh)
             self._finish(fresh)
         for trial in trials:
-            pool = self._settled[trial.kind]
-            trial.subject = pool.pop() if trial in needing else self.world.new(trial.kind)
+            pool = trial.kind, trial.namespace
+            trial.subject = self._settled[pool].pop() if trial in needing else self.world.new(*pool)
             trial.trap = self.relay.traps[trial.subject.name] = Trap(trial.point)
         for trial in trials:
             if trial.point != IDLE:
@@ -208,4 +230,4 @@ class Campaign:
             trial.trap.release()
             self._last_trials[trial.subject] = trial
             if self.expected(trial)["object"]:
-                self._settled[trial.kind].append(trial.subject)
+                self._settled[trial.kind, trial.namespace].append(trial.subject)

@@ -20,7 +20,8 @@ def campaign(cluster, postgres, tmp_path_factory, pytestconfig):
     finally:
         campaign.close()
         world.sql.close()
-    figures = [f"{count:5} {fault}" for fault, count in campaign.disturbed.items()]
+    stalls = {fault: f" ({count} Stalled on the way)" for fault, count in campaign.stalled.items()}
+    figures = [f"{n:5} {fault}{stalls.get(fault, '')}" for fault, n in campaign.disturbed.items()]
     figures += [f"{campaign.disturbed.total():5} disturbed, in {campaign.runs} runs; seed {seed}"]
     with pytestconfig.pluginmanager.get_plugin("capturemanager").global_and_fixture_disabled():
         print("", *figures, *campaign.notes, sep="\n")

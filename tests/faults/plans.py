@@ -1,7 +1,9 @@
 """Chooses the trials of a wave from the points that undisturbed objects passed."""
 
+from itertools import cycle
+
 from tests.faults.campaign import TWISTS, Trial
-from tests.faults.traps import IDLE, TASK
+from tests.faults.traps import BEFORE, IDLE, TASK, Point
 from tests.faults.world import KINDS
 
 
@@ -29,6 +31,33 @@ def some(campaign, count, *moments, twists=True):
     trials = [t for t in everywhere(campaign, *TWISTS) if not moments or t.point.moment in moments]
     chosen = campaign.random.sample(trials, count)
     return [_twisted(campaign, trial) if twists else trial for trial in chosen]
+
+
+def at_workers(campaign, *actions):
+    """At every task that is about to get its worker."""
+    return [
+        trial
+        for trial in everywhere(campaign, *actions)
+        if trial.point.moment == TASK
+        and trial.point not in campaign.run_ends[trial.kind, trial.action]
+    ]
+
+
+def with_a_record(campaign, count, *actions):
+    """At random points, but not before a new object's first write."""
+    trials = [
+        trial
+        for trial in everywhere(campaign, *actions)
+        if trial.point != Point(BEFORE, 1) or trial.action not in ("create", "import")
+    ]
+    return campaign.random.sample(trials, count)
+
+
+def followed_by(trials, *twists):
+    """Deals the twists out in turn."""
+    for trial, twist in zip(trials, cycle(twists)):
+        trial.twist = twist
+    return trials
 
 
 def idle(campaign, count):

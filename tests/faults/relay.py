@@ -49,6 +49,8 @@ class Relay:
         self.hangs_watches = False
         """A watch that opens gets its headers and nothing more."""
         self.injected = Counter()
+        self.acted_on = set()
+        """The names of the objects for which its operator wrote or ran something."""
         self._versions, self._watches = defaultdict(list), set()
 
     def __enter__(self):
@@ -89,9 +91,7 @@ class Relay:
 
     async def _handle(self, request):
         if request.path == "/task":
-            if trap := self.traps.get(request.query["name"]):
-                await trap.reach(TASK, request.query["state"])
-            return web.Response()
+            return await self._task(**request.query)
         body = await request.read()
         await self._while_silent()
         if code := self.refuse(request.method, request.path):
@@ -104,8 +104,16 @@ class Relay:
         except aiohttp.ClientError:
             return self._cut(request)
 
+    async def _task(self, name, state, before):
+        self.acted_on.add(name)
+        trap = self.traps.get(name)
+        fault = trap and await trap.reach(TASK, state, ends_run=before == "end")
+        return web.Response(text=str(fault or ""))
+
     async def _exchange(self, request, body):
         name = (found := _OBJECT.fullmatch(request.path)) and found[1]
+        if name and request.method != "GET":
+            self.acted_on.add(name)
         trap = request.method != "GET" and self.traps.get(name)
         if request.method == "GET" and self.stale_reads[name] and self._versions[name][:-1]:
             self.stale_reads[name] -= 1

@@ -7,10 +7,13 @@ import errno
 import os
 import signal
 import time
+from itertools import cycle
 from pathlib import Path
 
 from statebook.testing import condition
+from tests.faults import ways_out
 from tests.faults.world import KINDS
+from tests.harness.objects import core
 from tests.production.replicas import leads, metric
 
 OUTAGE = 2.0
@@ -105,6 +108,43 @@ def full_disk(campaign):
             world.cluster.wait_until(says_why)
         finally:
             filler.unlink()
+
+
+def left_alone_with(second_operator):
+    """While ours is dead, only the wrong operator could serve the deletions."""
+
+    def strike(campaign):
+        campaign.operator.kill()
+        campaign.meanwhile()
+        second_operator.wait_output("Its deletion is left to the operator that selects")
+        time.sleep(OUTAGE)
+        campaign.operator.start()
+
+    return strike
+
+
+def deleted_namespace(campaign):
+    """It takes the Secrets before any held object can begin its deletion."""
+    world, cluster = campaign.world, campaign.world.cluster
+    namespace = core("Namespace", world.doomed_namespace)
+    ways = cycle((ways_out.orphan, ways_out.release))
+
+    def has_taken_all():
+        objects = filter(None, (world.get(trial.subject) for trial in campaign.trials))
+        deleting = all("deletionTimestamp" in obj["metadata"] for obj in objects)
+        return deleting and not cluster.list("Secret", world.doomed_namespace)
+
+    def way_out(trial, view):
+        assert trial.kind == "Database", f"{trial} needs no Secret to be deleted: {view}"
+        assert "postgres" in view["stalled"] and "deletion-policy: orphan" in view["stalled"]
+        ways_out.remove_upstream(world, trial.subject)
+        next(ways)(world, trial.subject)
+
+    cluster.delete(namespace)
+    cluster.wait_until(has_taken_all)
+    campaign.release()
+    campaign.settle(campaign.trials, way_out)
+    cluster.wait_gone(namespace, timeout=120)
 
 
 def leader_killed(campaign):

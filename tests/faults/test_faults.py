@@ -7,9 +7,17 @@ import os
 
 import pytest
 
-from tests.faults import strikes
+from tests.faults import process_strikes, record_strikes, strikes
 from tests.faults.campaign import Trial, no_small_disk
-from tests.faults.plans import everywhere, idle, in_every_state, some
+from tests.faults.plans import (
+    at_workers,
+    everywhere,
+    followed_by,
+    idle,
+    in_every_state,
+    some,
+    with_a_record,
+)
 from tests.faults.traps import AFTER, BEFORE, IDLE, TASK
 from tests.faults.world import KINDS
 
@@ -91,6 +99,70 @@ def test_a_full_disk_is_named_and_loses_nothing(campaign):
         pytest.skip(f"cannot mount a small disk in a user namespace: {reason}")
     trials = [*some(campaign, size(2, 10), TASK), Trial("Ticket", "update", IDLE)]
     survives(campaign, "full disk", trials, strikes.full_disk)
+
+
+def test_a_task_whose_worker_cannot_be_forked_is_not_taken_for_done(campaign):
+    trials = at_workers(campaign, "create", "import", "update", "delete")
+    trials = size(campaign.random.sample(trials, 3), trials)
+    survives(campaign, "failed fork", trials, process_strikes.failed_fork)
+
+
+@long_form
+def test_a_task_whose_worker_is_killed_is_not_taken_for_done(campaign):
+    trials = at_workers(campaign, "create", "import", "update", "delete")
+    survives(campaign, "task worker killed", trials, process_strikes.workers_killed)
+
+
+@pytest.mark.parametrize(
+    "victims",
+    [
+        pytest.param("warm process", marks=long_form),
+        pytest.param("supervisors", marks=long_form),
+        "warm process, then supervisors",
+    ],
+)
+def test_no_run_is_left_beside_its_retry_when_helper_processes_are_killed(campaign, victims):
+    trials = some(campaign, size(2, 6), TASK) + some(campaign, size(0, 2), BEFORE, AFTER)
+    survives(campaign, f"{victims} killed", trials, process_strikes.helpers_killed(victims))
+
+
+def test_a_lost_record_leaks_nothing(campaign):
+    trials = followed_by(
+        with_a_record(campaign, size(2, 16), "create", "update"), "delete", None, "rotate", None
+    )
+    trials += with_a_record(campaign, size(1, 10), "import", "delete", "orphan")
+    trials += size([], [Trial(kind, "delete", IDLE) for kind in KINDS])
+    survives(campaign, "lost record", trials, record_strikes.lost)
+
+
+@pytest.mark.parametrize("status", [pytest.param("at once", marks=long_form), "late"])
+def test_a_restored_object_neither_destroys_nor_leaks_its_upstream(campaign, status):
+    trials = followed_by(with_a_record(campaign, size(1, 12), "create"), None, "delete", "update")
+    trials += with_a_record(campaign, size(1, 4), "import", "update")
+    trials += with_a_record(campaign, size(1, 8), "delete")
+    strike = record_strikes.restored(late=status == "late")
+    survives(campaign, f"restored, status {status}", trials, strike)
+
+
+@long_form
+def test_a_second_operator_leaves_the_objects_of_the_first_alone(campaign):
+    twists = ("delete", "unlabel", "relabel")
+    trials = followed_by(with_a_record(campaign, 9, "create", "update"), *twists)
+    trials += followed_by(with_a_record(campaign, 6, "delete"), None, "relabel")
+    trials += [Trial(kind, "update", IDLE, twist) for kind in KINDS for twist in twists]
+    with campaign.second_operator() as (second, relay):
+        survives(campaign, "second operator", trials, strikes.left_alone_with(second))
+    assert relay.acted_on == set()
+
+
+@long_form
+def test_a_deleted_namespace_leaks_nothing_in_silence_and_can_be_finished(campaign):
+    trials = followed_by(with_a_record(campaign, 10, "create", "update"), "delete")
+    trials += with_a_record(campaign, 6, "delete", "orphan")
+    for trial in trials:
+        trial.namespace = campaign.world.doomed_namespace
+    survives(campaign, "deleted namespace", trials, strikes.deleted_namespace)
+    assert campaign.stalled["deleted namespace"]
 
 
 @long_form

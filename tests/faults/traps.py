@@ -27,17 +27,21 @@ class Trap:
         self.point = point
         self.trace = {}
         """Each point that was reached, with the state of the last run begun."""
+        self.run_ends = set()
+        """The task points that follow a run's last task, where no worker is to come."""
         self.sprung = False
         self._counts, self._state, self._verdict = Counter(), None, Future()
 
-    async def reach(self, moment, state=None):
-        """Returns the status to answer with, or None to go on."""
+    async def reach(self, moment, state=None, ends_run=False):
+        """Returns a write's status to answer with, a task's fault, or None to go on."""
         if self._verdict.done():
             return None
         self._counts[moment] += 1
         self._state = state or self._state
         here = Point(moment, self._counts[moment])
         self.trace[here] = self._state
+        if ends_run:
+            self.run_ends.add(here)
         self.sprung = self.sprung or here == self.point
         return await asyncio.shield(asyncio.wrap_future(self._verdict)) if self.sprung else None
 

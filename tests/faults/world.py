@@ -24,6 +24,8 @@ from tests.harness.objects import core, crd
 
 ROOT = Path(__file__).parents[2]
 KINDS = ("Database", "Ticket")
+OURS, THEIRS = {"site": "staging"}, {"site": "production"}
+"""The labels that the suite's operator selects, and those of a second one."""
 
 
 @dataclass(eq=False)
@@ -32,31 +34,43 @@ class Subject:
 
     kind: str
     name: str
+    namespace: str
     upstream: str
     size: int = 1
     word: str = "first"
     uid: str = ""
+    former_uids: list = field(default_factory=list)
+    """Of the objects that it was restored from."""
     identity: object = None
     """The upstream's oid or id, from when it is first seen."""
     abandoned: list = field(default_factory=list)
     """Uids and upstream names of objects whose finalizer the user tore off."""
+
+    @property
+    def uids(self):
+        return tuple(filter(None, (self.uid, *self.former_uids)))
 
 
 class World:
     def __init__(self, cluster, postgres, folder):
         self.cluster, self.postgres, self.sql = cluster, postgres, postgres.connect()
         self.namespace = f"faults-{secrets.token_hex(3)}"
+        self.doomed_namespace = f"{self.namespace}-doomed"
+        self.namespaces = (self.namespace, self.doomed_namespace)
         self.group = f"{self.namespace}.example.com"
         self.subjects = []
         self._logs_in = functools.cache(self._log_in)
         self.sql.execute(
             "DROP TABLE IF EXISTS tickets; CREATE TABLE tickets "
-            "(id text PRIMARY KEY, name text, size int, word text, destroyed bool DEFAULT false)"
+            "(id text PRIMARY KEY, name text, size int, word text, destroyed bool DEFAULT false);"
+            "DROP TABLE IF EXISTS their_tickets; CREATE TABLE their_tickets "
+            "(LIKE tickets INCLUDING ALL)"
         )
         self._others = {name for (name,) in self.sql.execute("SELECT datname FROM pg_database")}
         self.watches_file = self._write_project(folder)
         cluster.apply(completed_crds(load_project(self.watches_file)))
-        cluster.create([core("Namespace", self.namespace), postgres.secret()], self.namespace)
+        for namespace in self.namespaces:
+            cluster.create([core("Namespace", namespace), postgres.secret()], namespace)
 
     def _write_project(self, folder):
         shutil.copytree(Path(__file__).parent / "project", folder)
@@ -74,17 +88,24 @@ class World:
             "id": "{{ statebook_external_id | default(statebook.external_id) }}",
             "name": "{{ statebook.spec.name }}",
             "size": "{{ statebook.spec.connectionLimit }}",
-            "word": "{{ statebook.dependencies.password.password }}",
+            "word": "{{ statebook.dependencies.password.password | default('') }}",
+            "table": "{{ table }}",
         }
         ticket = {"version": "v1", "kind": "Ticket", "states": "ticket", "vars": {"row": row}}
         ticket["dependencies"] = {"password": database["dependencies"]["password"]}
-        watches = [watch | {"group": self.group} for watch in (database, ticket)]
-        (folder / "watches.yaml").write_text(yaml.safe_dump(watches))
+        sites = (("watches.yaml", OURS, "tickets"), ("theirs.yaml", THEIRS, "their_tickets"))
+        for name, labels, table in sites:
+            site = {"group": self.group, "selector": {"matchLabels": dict(labels)}}
+            watches = [
+                watch | site | {"vars": watch["vars"] | {"table": table}}
+                for watch in (database, ticket)
+            ]
+            (folder / name).write_text(yaml.safe_dump(watches))
         return folder / "watches.yaml"
 
-    def new(self, kind):
+    def new(self, kind, namespace=None):
         name = f"{self.namespace}-{len(self.subjects)}"
-        self.subjects.append(Subject(kind, name, upstream=name))
+        self.subjects.append(Subject(kind, name, namespace or self.namespace, upstream=name))
         return self.subjects[-1]
 
     def act(self, subject, action):
@@ -93,7 +114,7 @@ class World:
     def _create(self, subject, annotations=()):
         self._write_secret(subject)
         obj = self._named(subject)
-        obj["metadata"]["annotations"] = dict(annotations)
+        obj["metadata"] |= {"annotations": dict(annotations), "labels": OURS}
         obj["spec"] = {
             "name": subject.upstream,
             "connectionLimit": subject.size,
@@ -128,27 +149,44 @@ class World:
         self.cluster.patch(self._named(subject), {"metadata": policy})
         self._delete(subject)
 
-    def _replace(self, subject):
-        """Another object takes the name. Its user gives up the old upstream for a new one."""
+    def _unlabel(self, subject):
+        """It leaves every selector, and is deleted."""
+        self.cluster.patch(self._named(subject), {"metadata": {"labels": None}})
+        self._delete(subject)
+
+    def _relabel(self, subject):
+        """It is deleted, and only then labelled for the other operator."""
+        self._delete(subject)
+        with suppress(ApiError):  # it is gone already if it had no finalizer
+            self.cluster.patch(self._named(subject), {"metadata": {"labels": THEIRS}})
+
+    def tear_out(self, subject):
         self._delete(subject)
         with suppress(ApiError):  # it is gone already if it had no finalizer
             self.cluster.patch(self._named(subject), {"metadata": {"finalizers": None}})
+
+    def _replace(self, subject):
+        """Another object takes the name. Its user gives up the old upstream for a new one."""
+        self.tear_out(subject)
         subject.abandoned += [subject.uid, subject.upstream]
         subject.upstream, subject.identity = f"{subject.upstream}-b", None
         self._create(subject)
 
     def _write_secret(self, subject):
-        secret = core("Secret", subject.name, self.namespace, stringData={"password": subject.word})
-        self.cluster.apply(secret)
+        data = {"password": subject.word}
+        self.cluster.apply(core("Secret", subject.name, subject.namespace, stringData=data))
+
+    def get(self, subject):
+        return self.cluster.get(self._named(subject))
 
     def _named(self, subject):
         version = "v1alpha1" if subject.kind == "Database" else "v1"
-        obj = core(subject.kind, subject.name, self.namespace)
+        obj = core(subject.kind, subject.name, subject.namespace)
         return obj | {"apiVersion": f"{self.group}/{version}"}
 
     def views(self, subjects):
         """Each subject's object and upstream, in terms that are the same for every name."""
-        listings = (self.cluster.list(f"{kind}.{self.group}", self.namespace) for kind in KINDS)
+        listings = (self.cluster.list(f"{kind}.{self.group}") for kind in KINDS)
         live = {obj["metadata"]["name"]: obj for listing in listings for obj in listing}
         catalog = self._catalog()
         return [self._view(each, live.get(each.name), catalog) for each in subjects]
@@ -168,16 +206,17 @@ class World:
             "duplicated or replaced": any(each != subject.identity for each, _ in upstreams),
             "role": subject.upstream in catalog["roles"],
         }
-        if obj is None or not condition(obj, "State"):
+        if obj is None or not _has_its_own_record(obj):
             return view | {"object": obj and "unseen"}
         check_conditions(obj)
         metadata, record = obj["metadata"], obj["status"]["statebook"]
         annotations = metadata.get("annotations", {})
-        ids = (subject.identity, subject.uid, subject.upstream)
+        ids = (subject.identity, *subject.uids, subject.upstream)
         return view | {
             "object": "deleting" if "deletionTimestamp" in metadata else "there",
             "state": state(obj),
             "ready": is_ready(obj),
+            "stalled": _why_stalled(obj),
             "finalizers": metadata.get("finalizers"),
             "annotations": sorted(annotations),
             "id": record.get("externalId") == annotations.get("statebook.dev/external-id") in ids,
@@ -216,7 +255,7 @@ class World:
                 },
             )
             for oid, name, size, is_open, owner, comment in catalog["databases"]
-            if name == wanted or (subject.uid and name.endswith(subject.uid))
+            if name == wanted or name.endswith(subject.uids)
         ]
 
     def _log_in(self, role, password, verifier):
@@ -226,6 +265,18 @@ class World:
                 and self.postgres.connect(user=role, password=password).close() is None
             )
         return False
+
+
+def _has_its_own_record(obj):
+    """A record that was lost or restored says nothing until the operator has seen it."""
+    record = obj.get("status", {}).get("statebook")
+    return record and record.get("uid") in (None, obj["metadata"]["uid"])
+
+
+def _why_stalled(obj):
+    stalled = condition(obj, "Stalled") or {}
+    current = stalled.get("observedGeneration") == obj["metadata"]["generation"]
+    return stalled["message"] if current else None
 
 
 _TELLING = {"owned", "tracker", "running", "nextRun", "interrupted", "failures", "error"}

@@ -1,13 +1,17 @@
 """Notes every run that begins while another of its object lives, and lets the relay hold tasks.
 
 The lock is the kernel's, and forked workers share it, so it lasts as long as any of them does.
+The relay's answer may name a fault for the held task's worker, which only this process can inject.
 """
 
+import errno
 import fcntl
 import http.client
 import os
+import signal
 from pathlib import Path
 
+from ansible.executor.task_queue_manager import FinalQueue
 from ansible.plugins.callback import CallbackBase
 
 
@@ -31,13 +35,38 @@ class CallbackModule(CallbackBase):
             runs.write(f"{self.name} {verdict}\n")
 
     def v2_playbook_on_task_start(self, task, is_conditional):
-        self._wait_for_the_relay()
+        match self._wait_for_the_relay("task"):
+            case "cannot fork":
+                self._refuse_one_fork()
+            case "dies at once":
+                os.register_at_fork(after_in_child=self._die)
+            case "dies before it reports":
+                FinalQueue.send_task_result = self._die
 
     def v2_playbook_on_stats(self, stats):
-        self._wait_for_the_relay()
+        self._wait_for_the_relay("end")
 
-    def _wait_for_the_relay(self):
+    def _refuse_one_fork(self):
+        """As at a pod's limit of processes."""
+        fork = os.fork
+
+        def refuse():
+            os.fork = fork
+            self._note_the_hit()
+            raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+
+        os.fork = refuse
+
+    def _die(self, *_, **__):
+        self._note_the_hit()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def _note_the_hit(self):
+        Path(os.environ["WITNESS_FOLDER"], f"{self.name}.hit").touch()
+
+    def _wait_for_the_relay(self, before):
         connection = http.client.HTTPConnection("127.0.0.1", int(os.environ["WITNESS_PORT"]))
-        connection.request("GET", f"/task?name={self.name}&state={self.state}")
-        connection.getresponse()
+        connection.request("GET", f"/task?name={self.name}&state={self.state}&before={before}")
+        fault = connection.getresponse().read().decode()
         connection.close()
+        return fault

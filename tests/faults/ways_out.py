@@ -1,0 +1,40 @@
+"""What the manual tells the user of a Stalled object to do."""
+
+import os
+import subprocess
+import sys
+
+from psycopg import sql
+
+
+def remove_upstream(world, subject):
+    if subject.kind == "Ticket":
+        world.sql.execute("UPDATE tickets SET destroyed = true WHERE name = %s", [subject.upstream])
+        return
+    for (name,) in world.sql.execute("SELECT datname FROM pg_database").fetchall():
+        if name == subject.upstream or name.endswith(subject.uids):
+            world.sql.execute(sql.SQL("DROP DATABASE {} (FORCE)").format(sql.Identifier(name)))
+    world.sql.execute(sql.SQL("DROP ROLE IF EXISTS {}").format(sql.Identifier(subject.upstream)))
+
+
+def orphan(world, subject):
+    world.act(subject, "orphan")
+
+
+def release(world, subject):
+    target = f"{subject.kind}.{world.group}/{subject.name}"
+    subprocess.run(
+        [sys.executable, "-m", "statebook", "release", target, "-n", subject.namespace, "--yes"],
+        env={**os.environ, "KUBECONFIG": str(world.cluster.control_plane.kubeconfig)},
+        cwd=world.watches_file.parent,
+        check=True,
+    )
+
+
+def put_status(world, subject, status):
+    """Replaces all of it, as a backup tool does. With none, a live object is imported afresh."""
+    steps = [{"op": "add", "path": "/status", "value": status}]
+    path = f"{world.cluster.path(world.get(subject))}/status"
+    writer = {"fieldManager": "backup-tool"}
+    form = {"Content-Type": "application/json-patch+json"}
+    world.cluster.request("PATCH", path, steps, writer, form)

@@ -9,14 +9,16 @@ from contextlib import AbstractContextManager
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
+from statistics import median
 
 import statebook
-from benchmarks import scale, sides, throughput
+from benchmarks import neighbours, scale, sides, throughput
 from benchmarks.sites import fresh_cluster
 from statebook.testing.cluster import Cluster
 
-PARTS = ("states", "sdk", "baseline", "restart", "secrets", "sync")
+PARTS = ("states", "sdk", "baseline", "restart", "secrets", "sync", "neighbours")
 
 Opener = Callable[[Cluster], AbstractContextManager[sides.Side]]
 
@@ -28,6 +30,8 @@ def main() -> None:
     parser.add_argument("--objects", type=int, default=100)
     parser.add_argument("--settled", type=int, nargs="+", default=[1000, 10_000])
     parser.add_argument("--secrets", type=int, default=5000)
+    parser.add_argument("--hanging", type=int, nargs="+", default=[8, 80])
+    parser.add_argument("--woken", type=int, default=400)
     options = parser.parse_args()
     if options.peer and not os.access(options.peer, os.X_OK):
         parser.error(f"--peer {options.peer} is not a program")
@@ -54,6 +58,8 @@ def main() -> None:
         secrets(options.secrets)
     if "sync" in options.only:
         syncs()
+    if "neighbours" in options.only:
+        noisy_neighbours(sorted(options.hanging), options.woken)
 
 
 def compare(openers: dict[str, Opener], objects: int) -> None:
@@ -105,6 +111,16 @@ def syncs() -> None:
     with fresh_cluster() as cluster:
         for name, seconds in sync.measure(cluster.control_plane).items():
             row(name, f"{seconds:.2f}")
+
+
+def noisy_neighbours(hanging: list[int], woken: int) -> None:
+    head("a new object", "median wait", "ratio", "longest wait", "ratio", "objects")
+    alone = None
+    with fresh_cluster() as cluster:
+        for name, waits in neighbours.measure(cluster, hanging, woken):
+            alone = alone or median(waits)
+            figures = ((f"{w:.2f} s", f"{w / alone:.1f}") for w in (median(waits), max(waits)))
+            row(name, *chain(*figures), str(len(waits)))
 
 
 def head(*names: str) -> None:

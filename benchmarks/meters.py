@@ -1,10 +1,14 @@
-"""CPU and memory of a process and all below it."""
+"""CPU and memory of a process and all below it, and what an operator says of itself."""
 
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from urllib.request import urlopen
 
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
+
+from statebook.local.operator import Operator
 
 
 def _tree(pid: int) -> list[psutil.Process]:
@@ -55,3 +59,9 @@ def sampling_pss(pids: Iterable[int]) -> Iterator[list[float]]:
     finally:
         stop.set()
         thread.join()
+
+
+def metric(operator: Operator, name: str) -> float:
+    with urlopen(f"http://127.0.0.1:{operator.metrics_port}/metrics") as response:
+        families = text_string_to_metric_families(response.read().decode())
+    return sum(s.value for family in families for s in family.samples if s.name == name)

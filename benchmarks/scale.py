@@ -7,11 +7,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from urllib.request import urlopen
 
-from prometheus_client.parser import text_string_to_metric_families
-
-from benchmarks.meters import cpu_seconds, pss_megabytes, sampling_pss
+from benchmarks.meters import cpu_seconds, metric, pss_megabytes, sampling_pss
 from benchmarks.sides import new_operator
 from benchmarks.sites import CORE, NAMESPACE, PATIENCE, SITES, make_ready, site
 from statebook.kube.children import content_digest
@@ -72,7 +69,7 @@ def _restart(cluster: Cluster, count: int) -> Restart:
             start_seconds=ready - began,
             new_object_seconds=served - ready,
             check_seconds=checked - ready,
-            old_objects_run=round(_metric(operator, "statebook_runs_total")) - 1,
+            old_objects_run=round(metric(operator, "statebook_runs_total")) - 1,
             idle_cpu_percent=100 * idle,
             pss=pss_megabytes([operator.pid]),
         )
@@ -107,13 +104,7 @@ def cost_of_secrets(cluster: Cluster, count: int, size: int = 20_000) -> tuple[f
 def _wait_idle(cluster: Cluster, operator: Operator, objects: int) -> None:
     def idle() -> bool:
         time.sleep(0.4)
-        seen = _metric(operator, "statebook_objects") >= objects
-        return seen and not _metric(operator, "statebook_queue_depth")
+        seen = metric(operator, "statebook_objects") >= objects
+        return seen and not metric(operator, "statebook_queue_depth")
 
     cluster.wait_until(idle, PATIENCE)
-
-
-def _metric(operator: Operator, name: str) -> float:
-    with urlopen(f"http://127.0.0.1:{operator.metrics_port}/metrics") as response:
-        families = text_string_to_metric_families(response.read().decode())
-    return sum(s.value for family in families for s in family.samples if s.name == name)

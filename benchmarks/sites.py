@@ -32,14 +32,21 @@ def site(name: str, **spec: str) -> Object:
     return {**identity, "metadata": {"name": name}, "spec": {"size": 1, **spec}}
 
 
-def make_ready(cluster: Cluster, names: Sequence[str], **spec: str) -> None:
+def sites_in(namespace: str) -> str:
+    return f"/apis/bench.statebook.dev/v1/namespaces/{namespace}/sites"
+
+
+def make_ready(
+    cluster: Cluster, names: Sequence[str], namespace: str = NAMESPACE, **spec: str
+) -> None:
     """Create the objects and wait for them all."""
-    created = [cluster.request("POST", SITES, site(name, **spec)) for name in names]
+    path = sites_in(namespace)
+    created = [cluster.request("POST", path, site(name, **spec)) for name in names]
     waiting, since = set(names), created[0]["metadata"]["resourceVersion"]
     give_up = time.monotonic() + PATIENCE
     while time.monotonic() < give_up:
         params = {"resourceVersion": since, "timeoutSeconds": 30}
-        for _, obj in cluster.control_plane.api.watch(SITES, params):
+        for _, obj in cluster.control_plane.api.watch(path, params):
             since = obj["metadata"]["resourceVersion"]
             if _is_ready(obj):
                 waiting.discard(obj["metadata"]["name"])

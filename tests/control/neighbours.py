@@ -38,3 +38,10 @@ def served(one):
 def beside(cluster, namespace):
     """Another namespace."""
     return cluster.create(core("Namespace", f"{namespace}-b"))["metadata"]["name"]
+
+
+def nested(levels):
+    value = "leaf"
+    for _ in range(levels):
+        value = {"a": value}
+    return value

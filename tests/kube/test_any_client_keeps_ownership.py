@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from statebook.kube.client.api import APPLY, JSON, MERGE
+from statebook.kube.nesting import DEEPEST_READ
 from statebook.kube.proxy import protobuf
-from statebook.kube.proxy.bodies import DEEPEST
 from tests.harness.objects import core, crd
 from tests.kube.proxied import apply, names, owned
 
@@ -117,12 +117,12 @@ async def test_a_deep_body_is_a_child_or_is_refused_with_the_limit(
         top = core("Deep", name, spec="HERE") | {"apiVersion": f"{namespace}.example.com/v1"}
         return json.dumps(top).replace('"HERE"', '{"a":' * depth + "1" + "}" * depth)
 
-    stored = await apply(run, f"{deeps}/fits", nested("fits", DEEPEST - 1))
+    stored = await apply(run, f"{deeps}/fits", nested("fits", DEEPEST_READ - 1))
     assert stored["metadata"]["ownerReferences"]
-    for depth in (DEEPEST, 1500, 200_000):
+    for depth in (DEEPEST_READ, 1500, 200_000):
         answer = await run.http.post(deeps, data=nested("x", depth), headers={"Content-Type": JSON})
         assert answer.status == 400
-        assert f"{DEEPEST} levels" in (await answer.json())["message"]
+        assert f"{DEEPEST_READ} levels" in (await answer.json())["message"]
     assert names(setting) == ["fits"]
     direct = setting.api.session.post(
         setting.api.url(deeps), data=nested("theirs", 1500), headers={"Content-Type": JSON}
@@ -133,7 +133,7 @@ async def test_a_deep_body_is_a_child_or_is_refused_with_the_limit(
     answer = await run.http.patch(
         f"{deeps}/theirs?fieldManager=a", data=nested("theirs", 1), headers={"Content-Type": APPLY}
     )
-    assert "nested" in (await answer.json())["message"]
+    assert answer.status == 409  # the API server's own answer, about a field that has an owner
     assert (await run.http.delete(f"{deeps}/theirs")).status == 200
 
 

@@ -1,8 +1,8 @@
 """The kopf shell. It watches the kinds and passes on names; it decides and writes nothing.
 
 kopf gets a thread and a loop of its own, because the sure way to end it is to end every task. It
-ends on errors that will pass, and idles on a kind that it cannot find, so it is started again
-whenever it ends or a watch has been away too long.
+ends on errors that will pass, so it is started again whenever it ends or a watch has been away too
+long. `screen.py` keeps from it the errors that would not pass.
 """
 
 import asyncio
@@ -19,6 +19,7 @@ import kopf
 from yarl import URL
 
 from statebook.control.reconciler import Reconciler
+from statebook.control.screen import Screen, unwrap
 from statebook.kube.client.credentials import Credentials
 from statebook.kube.resources import Ref, Resource
 from statebook.timing import Timing
@@ -117,7 +118,8 @@ class Shell:
     async def _watchdog(self) -> None:
         while all(_ago(watch.active_at) < self._restart_after for watch in self._watches.values()):
             await asyncio.sleep(self._restart_after / 12)
-        raise TimeoutError(f"one has been down for {self._restart_after:.0f}s")
+        path = min(self._watches, key=lambda path: self._watches[path].active_at)
+        raise TimeoutError(f"the one on {path} has been down for {self._restart_after:.0f}s")
 
     async def _start_kopf(self, sessions: AsyncExitStack) -> list[asyncio.Task[Any]]:
         registry, logins = kopf.OperatorRegistry(), 0
@@ -128,7 +130,9 @@ class Shell:
             # kopf asks again at once after a 401.
             await asyncio.sleep(min(logins, 2) * self._timing.retry)
             logins += 1
-            session = self._credentials.session(self._note_request)
+            kinds = [reconciler.served for reconciler in self._reconcilers.values()]
+            screen = Screen(self._server, kinds, self._watches, self._note_missing)
+            session = self._credentials.session(self._note_request, screen)
             sessions.push_async_callback(session.close)
             return kopf.AiohttpSession(server=self._server, aiohttp_session=session)
 
@@ -151,14 +155,21 @@ class Shell:
 
     def _handler(self, resource: Resource) -> Callable[..., Any]:
         async def on_event(event: Mapping[str, Any], **_: Any) -> None:
-            obj = event["object"]
-            ref, urgent = Ref.of(resource, obj), self._reconcilers[resource].urgency(obj)
+            ref = Ref.of(resource, event["object"])
+            try:
+                urgent = self._reconcilers[resource].urgency(unwrap(event["object"]))
+            except Exception:  # its step meets the same error, and reports it
+                urgent = False
             if urgent is not None or event["type"] == "DELETED":
                 self._home.call_soon_threadsafe(self._on_event, ref, bool(urgent))
             if event["type"] == "DELETED":
                 self._home.call_soon_threadsafe(self._on_deleted, ref)
 
         return on_event
+
+    def _note_missing(self, path: str) -> None:
+        """Starting kopf again would bring no CRD back, and would disturb the other kinds."""
+        self._watches[path].active_at = time.monotonic()
 
     async def _note_request(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType

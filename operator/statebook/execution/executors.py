@@ -55,7 +55,8 @@ class _Executor:
         status = None
         try:
             await report.prepare()
-            job = pickle.dumps(_job(run, self._root))
+            # In a thread, because an object may hold half a million values.
+            job = await asyncio.to_thread(lambda: pickle.dumps(_job(run, self._root)))
             async with self._launcher.connect() as streams:
                 streams.reports.writer.write(job)
                 run.on_process(streams.supervisor)

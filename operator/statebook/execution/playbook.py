@@ -14,7 +14,14 @@ from ansible_runner import Runner, RunnerConfig
 from statebook.execution.job import FILES_VARIABLE, Job
 from statebook.execution.settings import Settings, read_settings, through_kubeconfig
 
-ANSIBLE_PLAYBOOK = (sys.executable, "-P", "-m", "ansible.cli.playbook")
+_RECURSION_LIMIT = 2000
+"""Ansible takes eight frames for each level of its inputs, and an object may have 160 levels."""
+
+_MAIN = (
+    f"import runpy, sys; sys.setrecursionlimit({_RECURSION_LIMIT}); "
+    "runpy.run_module('ansible.cli.playbook', run_name='__main__', alter_sys=True)"
+)
+ANSIBLE_PLAYBOOK = (sys.executable, "-P", "-c", _MAIN)
 """Works when the virtual environment is not on PATH."""
 
 _BESIDE_A_PLAYBOOK = ("library", "module_utils", "_plugins", "vars", "files", "templates")
@@ -39,6 +46,7 @@ _UnsafeDumper.add_representer(list, lambda out, value: out.represent_sequence("!
 
 
 def play(job: Job, folder: Path, settings: Settings | None = None) -> int:
+    sys.setrecursionlimit(_RECURSION_LIMIT)
     try:
         job = _locate_files(job, folder / _FILES)
         set_environment(job.environment)

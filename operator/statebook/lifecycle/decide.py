@@ -5,13 +5,13 @@
 
 For a live object:
 
-3. Hold it if its record cannot be read, or its reconciliation policy says to skip it.
+3. Hold it if its record cannot be read, its policy says to skip it, or it is too large or deep.
 4. Start, correct or withdraw an import, as its annotations say.
 5. Stall it if a run could touch another object's upstream, or its state no longer exists.
 
 For an object that is being deleted:
 
-6. Release it if it is orphaned or cleaned up. Otherwise step 3 applies here too.
+6. Release it if it is orphaned or cleaned up. Otherwise step 3 applies, but for size and depth.
 7. Release it if its record shows that it never made anything. If that record is in doubt, stall it.
 8. Move it to DeletionRequested, unless its deletion is under way.
 
@@ -54,6 +54,8 @@ def decide(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision
     seen = replace(seen, record=with_this_manager(seen, seen.record))
     if hold := _blocked(rules, seen):
         return hold
+    if seen.context.refused:
+        return _stall(seen, seen.record, seen.context.refused)
     record = follow_import(rules, seen, seen.record, now)
     if conflict := id_conflict(rules, seen, record):
         return _stall(seen, record, conflict)

@@ -51,9 +51,17 @@ def format_time(seconds: float, precision: str = "milliseconds") -> str:
     return moment.isoformat(timespec=precision).replace("+00:00", "Z")
 
 
+def _parse_time(text: object) -> float:
+    """Only one that can be written again, also with the longest duration added."""
+    moment = datetime.fromisoformat(str(text))
+    if not 1000 <= moment.year <= 9000:
+        raise ValueError(f"the year {moment.year} is out of range")
+    return moment.timestamp()
+
+
 Time = Annotated[
     float,
-    BeforeValidator(lambda text: datetime.fromisoformat(str(text)).timestamp()),
+    BeforeValidator(_parse_time),
     PlainSerializer(lambda seconds: format_time(seconds)),
 ]
 """Seconds since the epoch in memory, and RFC 3339 when stored."""

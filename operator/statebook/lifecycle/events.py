@@ -16,7 +16,7 @@ class Event:
 
 def events_for(seen: Observation, hold: Hold) -> list[Event]:
     old, new = seen.record, hold.record
-    told = {name: c.get("message", "") for name, c in stored_conditions(seen.status).items()}
+    told = {name: str(c.get("message", "")) for name, c in stored_conditions(seen.status).items()}
     events = []
     failed = new.retry.error is not None and new.retry.error != old.retry.error
     if failed:

@@ -42,6 +42,8 @@ class Context:
     """The watch's label selector."""
     terminating: tuple[Terminating, ...] = ()
     """Those of the record's that have not yet gone, and children that are being deleted."""
+    refused: str | None = None
+    """Why the object is past a limit on size or depth."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class Observation:
 
     @property
     def status(self) -> Mapping[str, Any]:
-        return self.object.get("status") or {}
+        return status_of(self.object)
 
     @property
     def full_name(self) -> str:
@@ -97,7 +99,7 @@ class Observation:
 def observe(rules: Rules, obj: Mapping[str, Any], context: Context) -> Observation:
     metadata = obj["metadata"]
     record, unreadable = Record(rules.machine.initial), None
-    if (stored := (obj.get("status") or {}).get("statebook")) is not None:
+    if (stored := status_of(obj).get("statebook")) is not None:
         try:
             record = read_record(stored)
         except UnreadableRecordError as error:
@@ -111,6 +113,12 @@ def observe(rules: Rules, obj: Mapping[str, Any], context: Context) -> Observati
         inputs=Tracker(metadata.get("generation", 0), context.dependencies, context.revision),
         has_finalizer=rules.names.finalizer in (metadata.get("finalizers") or ()),
     )
+
+
+def status_of(obj: Mapping[str, Any]) -> Mapping[str, Any]:
+    """An open schema also lets it be text or a list, which counts as none."""
+    status = obj.get("status")
+    return status if isinstance(status, Mapping) else {}
 
 
 def value_at(obj: Mapping[str, Any], path: FieldPath) -> Any:

@@ -73,7 +73,7 @@ def _conditions(seen: Observation) -> Iterator[Section]:
     for name, condition in stored_conditions(seen.status).items():
         if name != "State":
             head = ", ".join(str(condition[k]) for k in ("status", "reason") if condition.get(k))
-            yield name, [": ".join(filter(None, (head, condition.get("message"))))]
+            yield name, [": ".join(filter(None, (head, str(condition.get("message") or ""))))]
 
 
 def _past(seen: Observation, now: float) -> Iterator[Section]:

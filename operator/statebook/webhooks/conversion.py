@@ -16,6 +16,7 @@ from statebook.config.files.templates import Template, TemplateError
 from statebook.config.status_schema import STATUS_FIELDS, has_field
 from statebook.config.watches.conversions import route
 from statebook.errors import ConfigError
+from statebook.kube.nesting import SetAside
 from statebook.kube.resources import Object
 from statebook.lifecycle.observation import value_at
 from statebook.webhooks.kinds import Kind
@@ -123,13 +124,16 @@ class Conversion:
         self._converters = {(kind.watch.group, kind.watch.kind): Converter(kind) for kind in kinds}
 
     async def handle(self, http: web.Request) -> web.Response:
-        review = await read_review(http, _Review, MAX_BYTES)
+        set_aside = SetAside()  # one deep object would otherwise fail every listing of its kind
+        review = await read_review(http, _Review, MAX_BYTES, set_aside.keep)
         group, _, version = review.request.desired.rpartition("/")
         if any((group, str(o.get("kind"))) not in self._converters for o in review.request.objects):
             raise web.HTTPNotFound(text="this operator has no conversions for that kind")
         # In a thread, so that a long listing holds up no guard.
         response = await asyncio.to_thread(self._convert, review.request.objects, group, version)
-        return answer(review.api_version, review.kind, {"uid": review.request.uid, **response})
+        reply = answer(review.api_version, review.kind, {"uid": review.request.uid, **response})
+        reply.text = set_aside.put_back(reply.text or "")
+        return reply
 
     def _convert(self, objects: list[Object], group: str, version: str) -> Object:
         converted = []

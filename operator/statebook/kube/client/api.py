@@ -1,5 +1,6 @@
 """A small asynchronous client that speaks plain dicts. It never retries: callers know when to."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -12,6 +13,7 @@ from yarl import URL
 
 from statebook.errors import StatebookError
 from statebook.kube.client.credentials import Credentials
+from statebook.kube.nesting import decode
 from statebook.kube.resources import Object, Ref, Resource
 
 JSON = "application/json"
@@ -20,6 +22,8 @@ MERGE = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 
 _TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=10)
+_DECODED_AT_ONCE = 128 * 1024
+"""A larger answer could hold up the event loop, so it is decoded in a thread."""
 NETWORK_ERRORS = (aiohttp.ClientError, OSError)
 
 
@@ -43,8 +47,13 @@ class ApiError(StatebookError):
     def invalid(self) -> bool:
         """The body is at fault, so sending it again cannot help."""
         # The server answers 500 to an apply that does not fit the schema or the store.
-        causes = ("failed to create typed patch object", "too large", "larger than max")
-        return self.status in (400, 413, 422) or any(cause in str(self) for cause in causes)
+        misfit = "failed to create typed patch object" in str(self)
+        return self.status in (400, 422) or misfit or self.too_large
+
+    @property
+    def too_large(self) -> bool:
+        causes = ("too large", "larger than max")
+        return self.status == 413 or any(cause in str(self) for cause in causes)
 
 
 class Api:
@@ -86,9 +95,11 @@ class Api:
                 timeout=_TIMEOUT,
             ) as response:
                 await raise_for_status(response)
-                answer: Object = json.loads(await response.read())
+                raw = await response.read()
+                large = len(raw) > _DECODED_AT_ONCE
+                answer: Object = await asyncio.to_thread(decode, raw) if large else decode(raw)
                 return answer
-        except (*NETWORK_ERRORS, json.JSONDecodeError) as error:
+        except (*NETWORK_ERRORS, json.JSONDecodeError, UnicodeDecodeError) as error:
             raise self.unreachable(error) from error
 
     def unreachable(self, error: Exception) -> ApiError:

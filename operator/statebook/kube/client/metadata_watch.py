@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 import aiohttp
 
 from statebook.kube.client.api import NETWORK_ERRORS, Api, ApiError, raise_for_status
+from statebook.kube.nesting import decode
 from statebook.kube.resources import Object
 from statebook.timing import Timing
 
@@ -41,7 +42,7 @@ async def watch_metadata(
             rest = b""
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
-                for event in map(json.loads, filter(None, lines)):
+                for event in map(decode, filter(None, lines)):
                     if event["type"] == "ERROR":
                         raise ApiError(event["object"]["code"], event["object"]["message"])
                     yield event["type"], event["object"]["metadata"]

@@ -19,8 +19,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from statebook.kube.client.api import JSON_PATCH, Api
+from statebook.kube.client.api import JSON_PATCH, Api, ApiError
 from statebook.kube.resources import Object, Ref
+from statebook.lifecycle.observation import status_of
 from statebook.lifecycle.status import Status, stored_conditions
 
 
@@ -31,22 +32,33 @@ class Patcher:
         self._api, self._ref, self._owner = api, ref, field_owner
 
     async def write_status(self, obj: Mapping[str, Any], status: Status) -> Object:
-        if _merged(obj, status) == obj.get("status"):
+        if merged_status(obj, status) == obj.get("status"):
             return dict(obj)
+        if not isinstance(obj.get("status", {}), dict):
+            return await self._replace_status(obj, status)
         fields = {key: value for key, value in status.fields.items() if value is not None}
         conditions = [
             condition
-            for condition in _merged(obj, status)["conditions"]
+            for condition in merged_status(obj, status)["conditions"]
             if condition["type"] in status.conditions
             or not _held_by_another(obj, condition["type"], self._owner)
         ]
         body = {**_identity(obj), "status": {**fields, "conditions": conditions}}
-        written = await self._api.apply(self._ref, body, self._owner, "status")
+        try:
+            written = await self._api.apply(self._ref, body, self._owner, "status")
+        except ApiError as error:
+            if not error.too_large:
+                raise
+            # For any patch but an apply, the server makes room by dropping managedFields.
+            return await self._replace_status(obj, status)
         if not _left_behind(obj, written, status):
             return written
+        return await self._replace_status(written, status)
+
+    async def _replace_status(self, obj: Mapping[str, Any], status: Status) -> Object:
         steps = [
-            {"op": "add", "path": "/metadata/resourceVersion", "value": _version(written)},
-            {"op": "add", "path": "/status", "value": _merged(written, status)},
+            {"op": "add", "path": "/metadata/resourceVersion", "value": _version(obj)},
+            {"op": "add", "path": "/status", "value": merged_status(obj, status)},
         ]
         return await self._api.request(
             "PATCH",
@@ -95,9 +107,9 @@ def _identity(obj: Mapping[str, Any]) -> Object:
     return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}
 
 
-def _merged(obj: Mapping[str, Any], status: Status) -> Object:
+def merged_status(obj: Mapping[str, Any], status: Status) -> Object:
     """The object's whole status with our part in place."""
-    stored = obj.get("status") or {}
+    stored = status_of(obj)
     conditions = {**stored_conditions(stored), **status.conditions}
     merged = {**stored, **status.fields, "conditions": [c for c in conditions.values() if c]}
     return {key: value for key, value in merged.items() if value is not None}

@@ -4,20 +4,19 @@ import json
 from typing import Any, TypeGuard
 
 from statebook.kube.client.api import ApiError, encode
+from statebook.kube.nesting import DEEPEST_READ, decode, deeper_than
 from statebook.kube.proxy import protobuf
 from statebook.kube.resources import Object
 
 LARGEST_READ = 3 * 1024 * 1024
 """The API server refuses a larger object, so there is nothing in it for us."""
-DEEPEST = 500
-"""Well within Python's recursion limit, so what is written can be read back and hashed."""
 
 
 def read_json(body: bytes) -> Any:
-    """None if it is no JSON, or too large or too deep to read."""
+    """None if it is no JSON, or too large to read."""
     try:
-        return json.loads(body) if len(body) <= LARGEST_READ else None
-    except (ValueError, RecursionError):
+        return decode(body) if len(body) <= LARGEST_READ else None
+    except ValueError:
         return None
 
 
@@ -56,17 +55,15 @@ def with_metadata(body: bytes, sent: Object, change: Object) -> bytes:
 
 
 def _load_shallow(body: bytes) -> Any:
-    too_deep = ApiError(400, f"the proxy takes no object nested more than {DEEPEST} levels deep")
+    too_deep = ApiError(
+        400, f"the proxy takes no object nested more than {DEEPEST_READ} levels deep"
+    )
     try:
         obj = json.loads(body)
     except ValueError:
         return None
     except RecursionError:
         raise too_deep from None
-    level = [obj]
-    for _ in range(DEEPEST + 1):
-        filled = [each for each in level if each and isinstance(each, dict | list)]
-        if not filled:
-            return obj
-        level = [v for each in filled for v in (each.values() if isinstance(each, dict) else each)]
-    raise too_deep
+    if deeper_than(obj, DEEPEST_READ):
+        raise too_deep
+    return obj

@@ -124,8 +124,6 @@ class Proxy:
             answer = await asyncio.shield(_start(run.writes, run.injection.handle(call, target)))
         except ApiError as error:
             return _refusal(error.status or 502, str(error))
-        except RecursionError:  # someone else made the live object so
-            return _refusal(400, "the object is nested too deeply for the proxy to read")
         return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
 
     async def _pass(self, run: _Admitted, call: Call, request: web.Request) -> web.StreamResponse:

@@ -73,6 +73,16 @@ def at_end(conditions: Conditions, outcome: Outcome, now: float) -> Conditions:
     return _set(conditions, now, "Failure", "False")
 
 
+def refused(conditions: Conditions, why: str, now: float) -> Conditions | None:
+    """For an object that gets no run. None if they say so already."""
+    failure = _find(conditions, "Failure") or {}
+    if (failure.get("status"), failure.get("message")) == ("True", why):
+        return None
+    conditions = _lowered(conditions, "Running", now)
+    conditions = _set(conditions, now, "Failure", "True", "Failed", why)
+    return _set(conditions, now, "Successful", "False")
+
+
 def _find(conditions: Conditions, name: str) -> dict[str, Any] | None:
     return next((each for each in conditions if each.get("type") == name), None)
 

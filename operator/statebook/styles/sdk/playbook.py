@@ -1,11 +1,13 @@
 """What an entry's playbook or role is given, and what its result means."""
 
+import asyncio
 import base64
 import logging
 from dataclasses import replace
 
 from statebook.config.watch import SdkWatch
 from statebook.control import metrics
+from statebook.control.object_limits import readable
 from statebook.control.runlog import Log
 from statebook.control.runner import Identity, Reporting, Runner
 from statebook.execution.run import Result, Run
@@ -32,7 +34,8 @@ async def run_entry(
     log: Log,
 ) -> Outcome:
     finalizer = watch.finalizer if "deletionTimestamp" in obj["metadata"] else None
-    variables = variables_for(watch, obj)
+    # In a thread, because a spec may have a hundred thousand keys to spell.
+    variables = await asyncio.to_thread(lambda: variables_for(watch, readable(obj)))
     if variables.withheld:
         names = ", ".join(name[:60] for name in variables.withheld[:10])
         whole = object_variable(watch)

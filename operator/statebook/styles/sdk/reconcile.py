@@ -17,6 +17,7 @@ from typing import Any
 
 from statebook.config.watch import SdkWatch
 from statebook.control.drift import LOOK_AGAIN
+from statebook.control.object_limits import refusal
 from statebook.control.reconciler import Requeue, Scope, Services
 from statebook.control.runlog import object_log
 from statebook.kube.client.api import ApiError
@@ -42,6 +43,7 @@ class _Memory:
     unwritten: Outcome | None = None
     finalized: bool = False
     written: Conditions | None = None
+    refused: str | None = None
 
 
 class SdkReconciler:
@@ -88,6 +90,11 @@ class SdkReconciler:
                 pauses = [LOOK_AGAIN] if memory.children.terminating else []
                 pauses += [due.at - time.monotonic()] if due else []
                 return Requeue(min(pauses)) if pauses else None
+            if "deletionTimestamp" not in obj["metadata"] and (
+                refused := refusal(obj, needs_room=self._has_status)
+            ):
+                await self._refuse(ref, obj, memory, refused)
+                return None
             first = due.reason is Reason.TRANSITION
             urgent = self._is_new(obj) if first else due.reason is Reason.SPEC_CHANGED
             slots = self._services.slots
@@ -126,10 +133,21 @@ class SdkReconciler:
             memory.schedule.child_changed(time.monotonic(), even_if_failing=True)
         return memory.schedule.due
 
+    async def _refuse(self, ref: Ref, obj: Object, memory: _Memory, why: str) -> None:
+        """Its run stays due, and `urgency` passes on its next event, even one for its status."""
+        self._last_events[ref] = "", True
+        if why != memory.refused:
+            object_log(self._watch.kind, ref).warning("%s", why)
+            self._services.events.post(obj, "Refused", why, True)
+            memory.refused = why
+        if (wanted := conditions.refused(conditions.stored(obj), why, time.time())) is not None:
+            await self._write(ref, obj, memory, wanted)
+
     async def _run(self, ref: Ref, obj: Object, memory: _Memory, reason: Reason) -> None:
         api, watch, schedule = self._services.api, self._watch, memory.schedule
         log, deleting = object_log(watch.kind, ref), "deletionTimestamp" in obj["metadata"]
         settings, problems = for_object(self._settings, obj)
+        memory.refused = None
         if watch.finalizer:
             obj = await write_finalizer(api, ref, obj, watch.finalizer.name, True)
         obj = await self._write(
@@ -173,6 +191,7 @@ class SdkReconciler:
             if not error.invalid:
                 raise
             fix = "Allow them in its schema, or set `manageStatus: false`."
+            fix = "Make the object smaller." if error.too_large else fix
             object_log(self._watch.kind, ref).warning(
                 "The conditions are refused: %s. %s", error, fix
             )

@@ -16,8 +16,13 @@ def snake_keys(value: Any) -> Any:
     return [snake_keys(item) for item in value] if isinstance(value, list) else value
 
 
-@lru_cache(maxsize=4096)
 def snake_case(key: str) -> str:
+    """A long key is not cached, as it would stay in memory after its object has gone."""
+    return _spelt(key) if len(key) <= 256 else _spelt.__wrapped__(key)
+
+
+@lru_cache(maxsize=4096)
+def _spelt(key: str) -> str:
     text = spaced = _TWO_NUMBERS.sub(r"\1 \2 \3", key).strip(" ")
     for acronym in _ACRONYMS:
         text = _set_apart(acronym, text)

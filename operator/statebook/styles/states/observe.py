@@ -6,6 +6,7 @@ from typing import Any
 
 from statebook.config.watch import Watch
 from statebook.control.drift import still_terminating
+from statebook.control.object_limits import refusal
 from statebook.control.references import References
 from statebook.kube.children import ref_of
 from statebook.kube.client.api import Api
@@ -38,6 +39,8 @@ async def observe_in_cluster(
     seen = observe_alone(watch, obj)
     if not manages(seen) or (seen.deleting and (seen.annotations.orphan or not seen.has_finalizer)):
         return seen, Dependencies()
+    if not seen.deleting and (refused := refusal(obj)):
+        return seen.within(replace(seen.context, refused=refused)), Dependencies()
     located, children = locate(api, watch.dependencies, obj), _watched_children(watch, seen)
     awaited = seen.record.terminating if _may_run(watch, seen) else ()
     if references:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from statebook.config.watch import Watch
+from statebook.control.object_limits import readable
 from statebook.control.runner import Identity, Reporting, Runner
 from statebook.errors import StatebookError
 from statebook.execution.redaction import Redactor
@@ -45,9 +46,10 @@ async def run_state(
         if facts.problem:
             raise StatebookError(facts.problem)
 
+    given = replace(seen, object=await asyncio.to_thread(readable, seen.object))
     run = Run(
         playbook=replace(playbook, timeout=min(playbook.timeout, time_left or playbook.timeout)),
-        inputs={"statebook": playbook_input(seen, dependencies.values)},
+        inputs={"statebook": playbook_input(given, dependencies.values)},
         vars=watch.vars,
         secrets=dependencies.secrets,
         save=save,

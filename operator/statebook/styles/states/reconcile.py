@@ -116,7 +116,11 @@ class StatesReconciler:
                 waiting = f"Cannot keep a child from being deleted: {error}. {fix}"
                 await writer.write(Hold(writer.seen.record, waiting=waiting))
             raise
-        await writer.write(Hold(release.record))
+        try:
+            await writer.write(Hold(release.record))
+        except ApiError as error:
+            if not error.too_large:  # it is about to go, so its last status can be spared
+                raise
         if by_policy:
             await orphan_the_rest(self._services.api, owner, self._rules.names.finalizer)
         else:

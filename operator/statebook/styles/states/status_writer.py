@@ -15,17 +15,20 @@ from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.conclude import Outcome, conclude
 from statebook.lifecycle.decide import hold_after_run
 from statebook.lifecycle.decisions import Hold
-from statebook.lifecycle.events import events_for
+from statebook.lifecycle.events import Event, events_for
 from statebook.lifecycle.facts import Facts
 from statebook.lifecycle.identity import id_annotations, with_id
 from statebook.lifecycle.observation import Context, Observation, observe
 from statebook.lifecycle.record import Child
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.status import render
+from statebook.styles.states.room import within_room
 
 _SAVE_PATIENCE = 20.0
 _LONGEST_WAIT = 5.0
 _NO_FACTS = Facts()
+_NO_ROOM = "The object is too large to take a status. Make it smaller"
+_LEAVE = ", or let it go without a clean-up by `statebook release`"
 
 
 class LostError(StatebookError):
@@ -47,9 +50,18 @@ class StatusWriter:
 
     async def write(self, hold: Hold, facts: Facts = _NO_FACTS) -> None:
         """One try. After a conflict the decision may be wrong, so the step starts again."""
+        wanted, hold = hold, within_room(self._rules, self.seen, hold, facts)
         events, log = events_for(self.seen, hold), self.log
+        if hold is not wanted and hold.record.children != self.seen.record.children:
+            full = f"The object has room to record only {len(hold.record.children)} children."
+            events.append(Event("TooManyChildren", full))
         status = render(self._rules, self.seen, hold, time.time(), facts)
-        self._see(await self._patcher.write_status(self.seen.object, status))
+        try:
+            self._see(await self._patcher.write_status(self.seen.object, status))
+        except ApiError as error:
+            if not error.too_large:
+                raise
+            raise ApiError(413, f"{error}. {_NO_ROOM}{_LEAVE * self.seen.deleting}") from error
         self._run = hold.record.runs.running.id if hold.record.runs.running else self._run
         for item in events:
             (log.warning if item.warning else log.info)("%s", item.message)
@@ -60,7 +72,12 @@ class StatusWriter:
         keep = add_finalizer or self.seen.has_finalizer
         finalizer = self._rules.names.finalizer if keep else None
         annotations = id_annotations(self._rules, self.seen)
-        self._see(await self._patcher.write_metadata(self.seen.object, finalizer, annotations))
+        try:
+            self._see(await self._patcher.write_metadata(self.seen.object, finalizer, annotations))
+        except ApiError as error:
+            # A refused object starts no run, and one that is going has its finalizer already.
+            if not (error.too_large and (self.seen.context.refused or self.seen.deleting)):
+                raise
 
     async def release(self) -> None:
         await self._patcher.remove_finalizer(self.seen.object, self._rules.names.finalizer)

@@ -54,7 +54,7 @@ async def _plan(
     word: str, name: str, namespace: str | None, project: Project | None
 ) -> tuple[str, list[Plan]]:
     from statebook.triage.context import cluster_at_hand
-    from statebook.triage.release import plan_release
+    from statebook.triage.release import plan_releases
     from statebook.triage.targets import as_stored, find_kind, find_object, list_objects
 
     async with cluster_at_hand() as api:
@@ -64,7 +64,7 @@ async def _plan(
         else:
             listed = await list_objects(api, kind, namespace)
             objects = [obj for obj in listed if "deletionTimestamp" in obj["metadata"]]
-        return kind.name, [await plan_release(api, kind, obj) for obj in objects]
+        return kind.name, await plan_releases(api, kind, objects)
 
 
 def _nothing_to_do(kind: str, found: list[Plan], name: str) -> None:

@@ -1,12 +1,17 @@
 """Takes our finalizer off an object whose operator is not coming back, and changes nothing else."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from statebook.config.watch import Watch
 from statebook.errors import StatebookError
 from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.observation import Context, observe
 from statebook.lifecycle.rules import Names, Rules
+from statebook.styles.sdk.children import owner_of
+from statebook.triage.owned import Owned, find_owned
 from statebook.triage.related import ChildReport, child_reports
 from statebook.triage.targets import Kind
 
@@ -22,7 +27,18 @@ class Plan:
     consequences: tuple[str, ...]
 
 
+async def plan_releases(api: Api, kind: Kind, objects: Sequence[Object]) -> list[Plan]:
+    """For objects of one namespace."""
+    owners = [owner for obj in objects if (owner := _sdk_owner(kind, obj))]
+    owned = await find_owned(api, owners) if owners else Owned()
+    return [await _plan(api, kind, obj, owned) for obj in objects]
+
+
 async def plan_release(api: Api, kind: Kind, obj: Object) -> Plan:
+    return (await plan_releases(api, kind, [obj]))[0]
+
+
+async def _plan(api: Api, kind: Kind, obj: Object, owned: Owned) -> Plan:
     metadata = obj["metadata"]
     known = kind.watch.finalizers if kind.watch else (Names().finalizer,)
     ours = tuple(name for name in _finalizers(obj) if name in known)
@@ -34,6 +50,8 @@ async def plan_release(api: Api, kind: Kind, obj: Object) -> Plan:
     lines = [f"orphaned: {upstream}"]
     children = await child_reports(api, seen.record) if ours else []
     lines += [_fate(each, metadata["uid"]) for each in children if each.standing != "gone"]
+    if owner := _sdk_owner(kind, obj):
+        lines += [line for line in _sdk_fates(owner, owned) if line not in lines]
     lines += [f"kept: the finalizer {name}, which still holds it" for name in others]
     if not seen.deleting:
         lines.append("It is not being deleted, so a running operator will put the finalizer back.")
@@ -43,8 +61,29 @@ async def plan_release(api: Api, kind: Kind, obj: Object) -> Plan:
 def _fate(each: ChildReport, uid: str) -> str:
     if each.live is None:
         return f"perhaps orphaned: {each.child}, which cannot be read"
-    owners = [owner["uid"] for owner in each.live["metadata"].get("ownerReferences") or ()]
-    return f"{'deleted with it by Kubernetes' if owners == [uid] else 'orphaned'}: {each.child}"
+    return f"{_fate_of(each.live, uid)}: {each.child}"
+
+
+def _fate_of(child: Object, uid: str) -> str:
+    owners = [owner["uid"] for owner in child["metadata"].get("ownerReferences") or ()]
+    return "deleted with it by Kubernetes" if owners == [uid] else "orphaned"
+
+
+def _sdk_owner(kind: Kind, obj: Object) -> Owner | None:
+    """For an object that still has the finalizer of a playbook or role."""
+    entry = kind.watch.former if isinstance(kind.watch, Watch) else kind.watch
+    if entry is None or set(entry.finalizers).isdisjoint(_finalizers(obj)):
+        return None
+    return owner_of(Ref.of(kind.resource, obj), {**obj, "kind": kind.name})  # a list may omit it
+
+
+def _sdk_fates(owner: Owner, owned: Owned) -> Iterator[str]:
+    for name, child in sorted(owned.children.items()):
+        if owner.owns(child):
+            yield f"{_fate_of(child, owner.uid)}: {name}"
+    if kinds := sorted(owned.unsearched):
+        more = f" and {len(kinds) - 3} more" if len(kinds) > 3 else ""
+        yield f"perhaps more: {', '.join(kinds[:3])}{more} cannot be listed across the cluster"
 
 
 async def release(api: Api, plan: Plan) -> None:

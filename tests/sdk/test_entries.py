@@ -118,3 +118,45 @@ def test_what_an_entry_settles_is_no_difference(load):
     (only,) = differences(load("role: cache\nmarkUnsafe: true\ntimeout: 1h"))
     assert "metrics" in only
     assert differences(load(STATES)) == []
+
+
+@pytest.mark.parametrize("key", ["maxWorkers", "maxConcurrentReconciles", "ansibleVerbosity"])
+def test_a_key_that_ansible_operator_ignores_is_accepted_and_reported(load, key):
+    assert f"Cache: {key} has no effect" in "\n".join(differences(load(f"role: cache\n{key}: 3")))
+
+
+def test_a_selector_takes_numbers_and_booleans_for_text(load, monkeypatch):
+    monkeypatch.setenv("SHARD", "2")
+    expression = "{key: c, operator: In, values: [1, x]}"
+    selector = f"{{matchLabels: {{a: true, b: ${{SHARD}}}}, matchExpressions: [{expression}]}}"
+    (watch,) = load(f"role: cache\nselector: {selector}").sdk_watches
+    assert watch.selector == "a=true,b=2,c in (1,x)"
+
+
+def test_an_unset_variable_in_a_selector_is_named(load):
+    with pytest.raises(ConfigError, match=r"\$\{NOT_SET_ANYWHERE\} is not set here"):
+        load("role: cache\nselector: {matchLabels: {tier: ${NOT_SET_ANYWHERE}}}")
+
+
+@pytest.mark.parametrize(
+    ("task", "said"),
+    [
+        ("command: kubectl get pods", "kubectl defaults to the object's namespace"),
+        ("command: {argv: [/bin/helm, install, a, b]}", "helm defaults to the object's namespace"),
+        ("shell: kubectl -n a get pods | oc apply -f -", "oc defaults to the object's namespace"),
+        ("command: kubectl get pods --namespace=a", None),
+        ("add_host: {name: db}", "SSH host keys are checked"),
+        ("{ping: , delegate_to: db}", "SSH host keys are checked"),
+        ("{ping: , delegate_to: localhost}", None),
+        ("debug: {msg: {helm.sh/resource-policy: keep}}", "such an object gets no owner"),
+    ],
+)
+def test_a_task_that_would_behave_differently_is_reported(load, task, said):
+    project = load("role: cache", {"roles/cache/tasks/main.yml": f"- {task}"})
+    found = [line for line in differences(project) if "main.yml:1: " in line]
+    assert [said in line for line in found] == ([True] if said else [])
+
+
+def test_an_ansible_cfg_that_ansible_operator_would_not_read_is_reported(load):
+    project = load("role: cache", {"ansible.cfg": "[defaults]\n"})
+    assert any(line.startswith("ansible.cfg applies") for line in differences(project))

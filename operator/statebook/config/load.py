@@ -18,7 +18,12 @@ from statebook.config.watches.entries import entry_fields
 from statebook.config.watches.environment import Placeholders
 from statebook.config.watches.machines import build_guards, build_machine
 from statebook.config.watches.schema import DependencyShape, SdkShape, WatchShape
-from statebook.config.watches.sdk_entries import former_watch, sdk_watch, without_sdk_keys
+from statebook.config.watches.sdk_entries import (
+    former_watch,
+    sdk_watch,
+    with_labels_as_text,
+    without_sdk_keys,
+)
 from statebook.config.watches.validation import Validated, validate
 from statebook.errors import ConfigError
 from statebook.lifecycle.machine import LIFECYCLE
@@ -78,7 +83,7 @@ def _with_environment(entry: Any, placeholders: Placeholders) -> Any:
 
 def _watch(entry: Any, layout: Layout, place: Place) -> Entry | None:
     if _is_sdk(entry):
-        sdk = validate(SdkShape, entry, place)
+        sdk = validate(SdkShape, with_labels_as_text(entry), place)
         return sdk_watch(sdk.shape, sdk, layout, place) if sdk.shape else None
     checked = validate(WatchShape, without_sdk_keys(entry, place), place)
     watch = _states_watch(checked.shape, checked, layout, place) if checked.shape else None

@@ -15,7 +15,7 @@ class Role:
     """An absolute path, a name on Ansible's roles path, or a collection's role."""
     tasks_from: str | None = None
     gathers: bool = False
-    """Ansible's own setting decides whether facts are gathered, and by default they are."""
+    """Facts are gathered unless ANSIBLE_GATHERING is `explicit`, as in Operator SDK."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ class Permission(NamedTuple):
     """Empty is any."""
     required: bool = True
     """Without one that is not, only a feature is lost, and we warn."""
+    or_else: str = ""
+    """Another verb that does as well."""
 
 
 def permissions_on(
@@ -63,9 +65,15 @@ def for_leader_election(namespace: str) -> list[Permission]:
     return permissions_on(LEASES, ("get", "list", "create", "update"), [namespace])
 
 
-def for_metrics_rbac() -> list[Permission]:
+def for_one_lease(namespace: str, name: str) -> list[Permission]:
+    """All that client-go's election needs. It is enough where no replica has shards."""
+    named = permissions_on(LEASES, ("get", "update"), [namespace], name=name)
+    return named + permissions_on(LEASES, ("create",), [namespace], required=False)
+
+
+def for_metrics_rbac(required: bool = True) -> list[Permission]:
     reviews = (TOKEN_REVIEWS, ACCESS_REVIEWS)
-    return [each for review in reviews for each in permissions_on(review, ("create",), ())]
+    return [p for each in reviews for p in permissions_on(each, ("create",), (), required=required)]
 
 
 def for_playbooks(
@@ -105,7 +113,7 @@ async def find_missing(api: Api, wanted: Iterable[Permission]) -> tuple[list[str
     verbs = defaultdict[Permission, list[str]](list)
     for each, allowed in zip(asked, answers, strict=True):
         if not allowed:
-            verbs[each._replace(verb="")].append(each.verb)
+            verbs[each._replace(verb="", or_else="")].append(each.verb)
     lines: dict[bool, list[str]] = {True: [], False: []}
     for each, missing in verbs.items():
         lines[each.required].append(f"missing permission to {', '.join(missing)} {_shown(each)}")
@@ -123,7 +131,10 @@ async def _is_allowed(api: Api, permission: Permission) -> bool:
         "name": permission.name,
     }
     review = {"metadata": {}, "spec": {"resourceAttributes": attributes}}
-    return bool((await api.create(_OWN_REVIEWS, review))["status"]["allowed"])
+    if (await api.create(_OWN_REVIEWS, review))["status"]["allowed"]:
+        return True
+    other = permission._replace(verb=permission.or_else, or_else="")
+    return bool(other.verb) and await _is_allowed(api, other)
 
 
 def _shown(permission: Permission) -> str:

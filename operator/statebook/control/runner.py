@@ -39,6 +39,8 @@ class Identity:
     """The HTTP methods that give an owner reference to what they create."""
     user: str | None = None
     """Whom to impersonate. None acts with the operator's own rights."""
+    reads_by_list: bool = False
+    """The right to list is enough to read an object by name."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,9 @@ class Reporting:
 class Runner:
     def __init__(self, executor: Executor, proxy: Proxy, events: Events, slots: Slots) -> None:
         self._executor, self._proxy, self._events, self._slots = executor, proxy, events, slots
+
+    def discard(self, workspace: str) -> None:
+        self._executor.discard(workspace)
 
     async def run(self, run: Run, identity: Identity, reporting: Reporting) -> Result:
         """In check mode the proxy makes every write a dry run, whatever the playbook does."""
@@ -75,6 +80,7 @@ class Runner:
             identity.inject_on,
             user=identity.user,
             dry_run=run.mode is Mode.CHECK,
+            reads_by_list=identity.reads_by_list,
         ) as access:
             secrets = run.secrets | {access.token}
             admitted = replace(

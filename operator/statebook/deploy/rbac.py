@@ -47,7 +47,7 @@ def _grants(project: Project, crds: Sequence[Object], install: Installation) -> 
         served = _served(entry, project, crds)
         needed += style_of(entry).permissions(served, watched, home)
         needed += permissions.for_playbooks(entry, served.namespaced, watched, cluster_scoped(crds))
-    return {each._replace(required=True) for each in needed}
+    return {each._replace(required=True, or_else="") for each in needed}
 
 
 def _served(watch: Entry, project: Project, crds: Sequence[Object]) -> Served:

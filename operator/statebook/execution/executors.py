@@ -10,10 +10,12 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import quote
 
 from statebook.config.watch import Project, Role
 from statebook.errors import StatebookError
-from statebook.execution.folders import end_orphaned_run, runs_folder
+from statebook.execution import workspaces
+from statebook.execution.folders import end_orphaned_run, remove, runs_folder
 from statebook.execution.job import Job
 from statebook.execution.launcher_client import READ_SIZE, Launcher, Stream, Streams
 from statebook.execution.pacing import Pacer
@@ -35,28 +37,30 @@ async def open_executor(kind: Literal["warm", "cold"], project: Project) -> Asyn
     """Yields once runs can start. Leaving ends those that are still going."""
     async with AsyncExitStack() as stack:
         try:
-            launcher = Launcher(kind, project.root, stack.enter_context(runs_folder()))
+            runs = stack.enter_context(runs_folder())
+            launcher = Launcher(kind, project.root, runs)
             stack.push_async_callback(launcher.close)
             await launcher.start()
         except OSError as error:
             raise StatebookError(
                 f"cannot prepare for runs: {error}. They need a writable /tmp or TMPDIR."
             ) from error
-        yield _Executor(launcher, project.root)
+        yield _Executor(launcher, project.root, runs)
 
 
 class _Executor:
-    def __init__(self, launcher: Launcher, root: Path) -> None:
+    def __init__(self, launcher: Launcher, root: Path, runs: Path) -> None:
         self._launcher = launcher
         self._root = root
+        self._runs = runs
 
     async def run(self, run: Run) -> Result:
         report = RunReport(run, self._root)
-        status = None
+        status, workspace = None, self._workspace(run.workspace) if run.workspace else None
         try:
             await report.prepare()
             # In a thread, because an object may hold half a million values.
-            job = await asyncio.to_thread(lambda: pickle.dumps(_job(run, self._root)))
+            job = await asyncio.to_thread(lambda: pickle.dumps(_job(run, self._root, workspace)))
             async with self._launcher.connect() as streams:
                 streams.reports.writer.write(job)
                 run.on_process(streams.supervisor)
@@ -65,7 +69,15 @@ class _Executor:
             report.fail(f"cannot run the playbook: {error}")
         finally:
             run.on_process(None)
+        if workspace and (dropped := await asyncio.to_thread(workspaces.tidy, workspace)):
+            report.dropped(dropped)
         return report.result(status)
+
+    def discard(self, workspace: str) -> None:
+        remove(self._workspace(workspace))
+
+    def _workspace(self, name: str) -> Path:
+        return self._runs / f"workspace-{quote(name, safe='')}"
 
 
 async def _follow(streams: Streams, report: RunReport, timeout: float) -> int | None:
@@ -150,7 +162,7 @@ async def _read_lines(stream: Stream, limit: int) -> AsyncIterator[list[bytes]]:
         yield bytes(pending).split(b"\n")
 
 
-def _job(run: Run, root: Path) -> Job:
+def _job(run: Run, root: Path, workspace: Path | None) -> Job:
     source = run.playbook.source
     for name in run.files:
         if not _FILE_NAME.fullmatch(name):
@@ -166,6 +178,8 @@ def _job(run: Run, root: Path) -> Job:
         arguments=(*flags, *run.arguments),
         files={str(name): bytes(content) for name, content in run.files.items()},
         gathers=isinstance(source, Role) and source.gathers,
+        as_sdk=run.as_sdk,
+        workspace=workspace,
     )
 
 

@@ -22,4 +22,7 @@ class Job:
     arguments: tuple[str, ...]
     files: dict[str, bytes]
     gathers: bool = False
-    """The play around a role leaves the gathering of facts to Ansible's setting."""
+    """The play around a role gathers facts, unless ANSIBLE_GATHERING is `explicit`."""
+    as_sdk: bool = False
+    workspace: Path | None = None
+    """Where a role works. None is the run's own folder."""

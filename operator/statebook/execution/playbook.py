@@ -13,6 +13,7 @@ from ansible_runner import Runner, RunnerConfig
 
 from statebook.execution.job import FILES_VARIABLE, Job
 from statebook.execution.settings import Settings, read_settings, through_kubeconfig
+from statebook.execution.workspaces import write_playbook
 
 _RECURSION_LIMIT = 2000
 """Ansible takes eight frames for each level of its inputs, and an object may have 160 levels."""
@@ -23,9 +24,6 @@ _MAIN = (
 )
 ANSIBLE_PLAYBOOK = (sys.executable, "-P", "-c", _MAIN)
 """Works when the virtual environment is not on PATH."""
-
-_BESIDE_A_PLAYBOOK = ("library", "module_utils", "_plugins", "vars", "files", "templates")
-"""The endings of the folders that Ansible looks for next to a playbook."""
 
 _FILES = "private"
 """Not "files", which Ansible would search when the playbook is in the run's folder."""
@@ -53,6 +51,8 @@ def play(job: Job, folder: Path, settings: Settings | None = None) -> int:
         settings = settings or read_settings()
         arguments = _lay_out(job, folder, settings)
         environment = settings.environment(job.environment, folder)
+        if job.as_sdk:
+            environment = _as_under_ansible_operator(environment, job.source)
         if job.kubeconfig is not None:
             environment = through_kubeconfig(environment, folder / "kubeconfig")
         return _run(arguments, environment, folder)
@@ -68,6 +68,16 @@ def set_environment(environment: dict[str, str]) -> None:
     for name in current.keys() - environment.keys():
         del os.environ[name]
     os.environ.update(environment.items() - current.items())
+
+
+def _as_under_ansible_operator(environment: dict[str, str], source: Path | str) -> dict[str, str]:
+    """What ansible-runner sets there: ansible.cfg's stdout_callback is ignored, and a role's own
+    folder leads the roles path."""
+    found = {"ANSIBLE_STDOUT_CALLBACK": environment.get("ANSIBLE_STDOUT_CALLBACK") or "default"}
+    if isinstance(source, str) and Path(source).is_absolute():
+        folders = (str(Path(source).parent), environment["ANSIBLE_ROLES_PATH"])
+        found["ANSIBLE_ROLES_PATH"] = os.pathsep.join(folders)
+    return environment | found
 
 
 def _locate_files(job: Job, files: Path) -> Job:
@@ -135,10 +145,8 @@ def _lay_out(job: Job, folder: Path, settings: Settings) -> list[str]:
         arguments += ["-i", write("localhost.ini", _localhost())]
     if isinstance(job.source, Path):
         return [str(job.source), *arguments, *job.arguments]
-    for entry in Path.cwd().iterdir():  # as if the role's playbook stood in the project's root
-        if entry.name.endswith(_BESIDE_A_PLAYBOOK):
-            (folder / entry.name).symlink_to(entry)
-    return [write("role.yml", _yaml([_role_play(job)])), *arguments, *job.arguments]
+    playbook = write_playbook(job.workspace or folder, _yaml([_role_play(job)]), Path.cwd())
+    return [str(playbook), *arguments, *job.arguments]
 
 
 def _localhost() -> str:
@@ -149,7 +157,9 @@ def _localhost() -> str:
 
 def _role_play(job: Job) -> dict[str, Any]:
     play: dict[str, Any] = {"hosts": "localhost"}
-    if not job.gathers and "ANSIBLE_GATHERING" not in job.environment:
+    if job.gathers:
+        play["gather_facts"] = job.environment.get("ANSIBLE_GATHERING") != "explicit"
+    elif "ANSIBLE_GATHERING" not in job.environment:
         play["gather_facts"] = False
     if job.tasks_from is None:
         return play | {"roles": [{"role": job.source}]}

@@ -24,6 +24,7 @@ from statebook.execution.folders import PREFIX
 from statebook.execution.pacing import Pacer
 from statebook.execution.redaction import Redactor
 from statebook.execution.run import Failure, Result, Run
+from statebook.execution.workspaces import LIMIT
 
 logger = logging.getLogger(__name__)
 
@@ -119,6 +120,12 @@ class RunReport:
 
     def fail(self, cause: str) -> None:
         self._failure = self._failure or Failure(self._clean(cause))
+
+    def dropped(self, names: list[str]) -> None:
+        """What was taken out of the run's workspace."""
+        listed = self._clean(", ".join(names[:10]))
+        message = f"The role left over {LIMIT >> 20} MiB in its folder. Removed: {listed}."
+        self._emit(Notice("FolderTooLarge", message))
 
     def interrupt(self, how: str) -> None:
         where = f" in {self._task}" if self._task else ""

@@ -60,6 +60,10 @@ class Run:
     """Report diffs in a real run too."""
     allow_empty_plays: bool = False
     """Go on past a play that matches no host. The run still fails if no play matches any."""
+    as_sdk: bool = False
+    """Set up Ansible as ansible-operator does, where that differs."""
+    workspace: str | None = None
+    """A plain name. Runs of a role with the same one, in turn, share a working folder."""
 
 
 @dataclass(frozen=True)
@@ -84,5 +88,9 @@ class Executor(Protocol):
     async def run(self, run: Run) -> Result:
         """Run to the end or the timeout. Whatever goes wrong is a failure, not an exception.
 
-        When this returns or is cancelled, none of the run's processes or files are left.
+        When this returns or is cancelled, none of the run's processes or files are left, except
+        what is in its workspace.
         """
+
+    def discard(self, workspace: str) -> None:
+        """Remove a workspace in which no run is going."""

@@ -45,6 +45,11 @@ def deeper_than(value: object, levels: int) -> bool:
     return True
 
 
+def may_be_partial(obj: object) -> bool:
+    """Whether `decode` may have left a subtree of it as a string, also in a list's item."""
+    return deeper_than(obj, DEEPEST_READ - 3)
+
+
 class SetAside:
     """For JSON that is passed on: `keep` is a `stand_in`, and `put_back` undoes it."""
 

@@ -136,6 +136,7 @@ def _plain(value: Any) -> Any:
 
 
 def _answers(requests: list[dict[str, str]]) -> Iterator[dict[str, Any]]:
+    from ansible import constants
     from ansible.cli.playbook import PlaybookCLI
     from ansible.plugins.loader import add_all_plugin_dirs, init_plugin_loader
     from ansible.utils.collection_loader import AnsibleCollectionConfig
@@ -148,7 +149,10 @@ def _answers(requests: list[dict[str, str]]) -> Iterator[dict[str, Any]]:
         add_all_plugin_dirs(folder)
     AnsibleCollectionConfig.playbook_paths = folders
     loader, _, variables = command._play_prereqs()
+    roles_path = constants.DEFAULT_ROLES_PATH
     for request in requests:
+        beside = [request["roles"]] if "roles" in request else []
+        constants.DEFAULT_ROLES_PATH = [*beside, *roles_path]
         variables.extra_vars.clear()
         variables.extra_vars.update(loader.load_from_file(request["vars"]))
         walk = _Walk(loader, variables)

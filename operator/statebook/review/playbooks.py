@@ -68,6 +68,8 @@ def _request(root: Path, stem: Path, source: Source, variables: Mapping[str, Any
     role = {"name": source.name} | ({"tasks_from": source.tasks_from} if source.tasks_from else {})
     play = {"hosts": "localhost", "tasks": [{"ansible.builtin.import_role": role}]}
     stem.with_suffix(".yml").write_text(json.dumps([play]))
+    if source.gathers and Path(source.name).is_absolute():  # as in a run of an Operator SDK entry
+        request["roles"] = str(Path(source.name).parent)
     return request | {"playbook": str(stem.with_suffix(".yml")), "folder": str(root)}
 
 

@@ -22,9 +22,9 @@ async def check_cluster(api: Api, project: Project, options: Options) -> list[tu
     try:
         found = await preflight(api, project, options.namespaces, home)
         if options.metrics_rbac and options.metrics_address:
-            found.permissions += permissions.for_metrics_rbac()
+            found.permissions += permissions.for_metrics_rbac(required=not project.sdk_watches)
         if options.leader_elect:
-            found.permissions += permissions.for_leader_election(options.lease_namespace or home)
+            found.permissions += _for_election(project, options, options.lease_namespace or home)
         required, optional = await permissions.find_missing(api, found.permissions)
     except ApiError as error:
         raise error.with_advice() from None
@@ -35,3 +35,12 @@ async def check_cluster(api: Api, project: Project, options: Options) -> list[tu
     for line in optional:
         log.warning("%s. %s", line, permissions.GRANT_THEM)
     return found.kinds
+
+
+def _for_election(
+    project: Project, options: Options, namespace: str
+) -> list[permissions.Permission]:
+    """Roles that were written for ansible-operator need not let it list Leases."""
+    if project.sdk_watches and options.shard.count == 1:
+        return permissions.for_one_lease(namespace, options.name)
+    return permissions.for_leader_election(namespace)

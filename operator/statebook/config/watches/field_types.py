@@ -18,7 +18,9 @@ _TEXT_OR_NUMBER = WithJsonSchema({"type": ["string", "number"]})
 def _matching(pattern: str, what: str) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
-            raise ValueError(f"{quoted(text)} is not {what}")
+            unset = re.search(r"\$\{\w+\}", text)
+            why = f". {unset[0]} is not set here, or the entry has `states`" if unset else ""
+            raise ValueError(f"{quoted(text)} is not {what}{why}")
         return text
 
     return AfterValidator(check)

@@ -234,7 +234,13 @@ class SdkKeysShape(Shape):
     blacklist: list[KindShape] = []
     """Kinds of children whose changes start no run."""
     max_runner_artifacts: int = 0
-    """Has no effect: a run leaves no files."""
+    """Has no effect: a run leaves no artifacts."""
+    max_workers: Any = None
+    """Has no effect, as in ansible-operator. Set MAX_CONCURRENT_RECONCILES_<KIND>_<GROUP>."""
+    max_concurrent_reconciles: Any = None
+    """Has no effect, as in ansible-operator. Set MAX_CONCURRENT_RECONCILES_<KIND>_<GROUP>."""
+    ansible_verbosity: Any = None
+    """Has no effect, as in ansible-operator. Set ANSIBLE_VERBOSITY_<KIND>_<GROUP>."""
     timeout: Duration = 7200.0
     """The longest that one run may take."""
 

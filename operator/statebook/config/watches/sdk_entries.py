@@ -1,5 +1,6 @@
 """Reads the entries that are written for Operator SDK: a playbook or a role, and no states."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -62,6 +63,19 @@ def without_sdk_keys(entry: Any, place: Place) -> Any:
             "states, move the key under `formerly`"
         )
     return {key: value for key, value in entry.items() if key not in left_over}
+
+
+def with_labels_as_text(entry: dict[str, Any]) -> dict[str, Any]:
+    """ansible-operator takes `enabled: true` or `shard: 2` in a selector for text."""
+
+    def as_text(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: as_text(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(as_text, value))
+        return json.dumps(value) if isinstance(value, int) else value
+
+    return entry | {"selector": as_text(entry["selector"])} if "selector" in entry else entry
 
 
 def _built(

@@ -2,8 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+import re
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from yarl import URL
 
 from statebook.errors import StatebookError
 from statebook.kube.client.credentials import Credentials
-from statebook.kube.nesting import decode
+from statebook.kube.nesting import decode, may_be_partial
 from statebook.kube.resources import Object, Ref, Resource
 
 JSON = "application/json"
@@ -107,13 +108,28 @@ class Api:
         return ApiError(0, f"cannot reach the cluster at {self.credentials.server}: {cause}")
 
     async def get(self, ref: Ref, headers: Mapping[str, str] | None = None) -> Object | None:
-        """The object as the store has it now, or None if there is none."""
+        """The object as the store has it now, or None if there is none.
+
+        Roles that were written for an informer's cache may allow `list` and not `get`.
+        """
         try:
             return await self.request("GET", ref.path, headers=headers)
         except ApiError as error:
             if error.status == 404:
                 return None
+            if error.status == 403 and not headers:
+                with _else_raise(error):
+                    return await self._get_by_list(ref)
             raise
+
+    async def _get_by_list(self, ref: Ref) -> Object | None:
+        name = re.sub(r"[\\,=]", r"\\\g<0>", ref.name)  # a Role's name may hold a selector's syntax
+        params = {"fieldSelector": f"metadata.name={name}"}
+        listing = await self.request("GET", ref.resource.path(ref.namespace), params=params)
+        # Items of built-in kinds lack these. An aggregated API may also ignore the selector.
+        kind = {"apiVersion": listing["apiVersion"], "kind": listing["kind"].removesuffix("List")}
+        items = listing.get("items") or ()
+        return next((kind | item for item in items if Ref.of(ref.resource, item) == ref), None)
 
     async def create(self, resource: Resource, obj: Object) -> Object:
         return await self.request("POST", resource.path(obj["metadata"].get("namespace")), obj)
@@ -130,6 +146,39 @@ class Api:
     async def merge(self, ref: Ref, patch: Object, subresource: str = "") -> Object:
         path = f"{ref.path}/{subresource}" if subresource else ref.path
         return await self.request("PATCH", path, patch, content_type=MERGE)
+
+    async def amend(self, ref: Ref, obj: Object, patch: Object, subresource: str = "") -> Object:
+        """A merge patch on this very version of `obj`, or an update where only that is allowed."""
+        version = {"resourceVersion": obj["metadata"]["resourceVersion"]}
+        patch = {**patch, "metadata": {**patch.get("metadata", {}), **version}}
+        try:
+            return await self.merge(ref, patch, subresource)
+        except ApiError as error:
+            if error.status != 403 or may_be_partial(obj):
+                raise
+            path = f"{ref.path}/{subresource}" if subresource else ref.path
+            with _else_raise(error):
+                return await self.request("PUT", path, _patched(obj, patch))
+
+
+@contextmanager
+def _else_raise(first: ApiError) -> Iterator[None]:
+    """If the roles refuse a second way too, the first refusal names the permission to grant."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status == 405 or (error.status == 403 and "is forbidden: User" in str(error)):
+            raise first from None
+        raise
+
+
+def _patched(value: object, patch: object) -> Any:
+    """What a merge patch makes of a value."""
+    if not isinstance(patch, dict):
+        return patch
+    old = value if isinstance(value, dict) else {}
+    merged = old | {key: _patched(old.get(key), item) for key, item in patch.items()}
+    return {key: item for key, item in merged.items() if patch.get(key, True) is not None}
 
 
 def encode(body: object) -> bytes:

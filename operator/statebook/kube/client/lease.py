@@ -107,7 +107,12 @@ class Lease:
     async def _other_sharding(self) -> str | None:
         selector = f"{ELECTION}={self._labels[ELECTION]},{SHARDS}!={self._labels[SHARDS]}"
         path = LEASES.path(self.ref.namespace)
-        others = await self._api.request("GET", path, params={"labelSelector": selector})
+        try:
+            others = await self._api.request("GET", path, params={"labelSelector": selector})
+        except ApiError as error:
+            if error.status == 403 and self.shards == 1:
+                return None  # under these roles, no replica with shards can have started
+            raise
         live = [
             lease["metadata"]["name"] for lease in others["items"] if self._time_left(lease) > 0
         ]

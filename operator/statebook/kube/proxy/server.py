@@ -18,8 +18,9 @@ from statebook.http_server import serve_http
 from statebook.kube.children import ChildSet
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.ownership import Owner
-from statebook.kube.proxy.calls import Call
+from statebook.kube.proxy.calls import Answer, Call
 from statebook.kube.proxy.impersonation import require_allowed
+from statebook.kube.proxy.listed_reads import read_by_name, send_or_list
 from statebook.kube.proxy.owner_injection import CREATING, OwnerInjection
 from statebook.kube.proxy.relay import LONGEST_LINE, MOST_HEADERS, Relay, passed_on
 from statebook.kube.proxy.restrictions import Restrictions
@@ -47,6 +48,7 @@ class Access:
 class _Admitted:
     injection: OwnerInjection
     restrictions: Restrictions
+    reads_by_list: bool
     writes: set[asyncio.Task[Any]] = field(default_factory=set)
     streams: set[asyncio.Task[Any]] = field(default_factory=set)
 
@@ -66,16 +68,19 @@ class Proxy:
         *,
         user: str | None = None,
         dry_run: bool = False,
+        reads_by_list: bool = False,
     ) -> AsyncIterator[Access]:
         """Lets one run in. What it creates with a method in `inject_on` gets `owner`.
 
         With `user`, every request for the run impersonates that user. With `dry_run`, every write
-        is a server-side dry run and `children` stays as it is.
+        is a server-side dry run and `children` stays as it is. With `reads_by_list`, the right to
+        list is enough to read an object by name.
         """
         token = secrets.token_hex(20)
         children = ChildSet() if dry_run else children  # even a read can find a child
-        injection = OwnerInjection(self._api, self._relay.send, owner, children, inject_on)
-        run = self._runs[token] = _Admitted(injection, Restrictions(user, dry_run))
+        send = self._send_or_list if reads_by_list else self._relay.send
+        injection = OwnerInjection(self._api, send, owner, children, inject_on)
+        run = self._runs[token] = _Admitted(injection, Restrictions(user, dry_run), reads_by_list)
         try:
             yield Access(token, self._kubeconfig(token, owner))
         finally:
@@ -124,12 +129,21 @@ class Proxy:
             answer = await asyncio.shield(_start(run.writes, run.injection.handle(call, target)))
         except ApiError as error:
             return _refusal(error.status or 502, str(error))
-        return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
+        return _response(answer)
 
     async def _pass(self, run: _Admitted, call: Call, request: web.Request) -> web.StreamResponse:
+        if run.reads_by_list and read_by_name(call):
+            return _response(await self._send_or_list(call))
         if target := call.target:
             await run.injection.before_passing(call, target)
         return await self._relay.stream(call, request)
+
+    async def _send_or_list(self, call: Call) -> Answer:
+        return await send_or_list(self._api, self._relay.send, call)
+
+
+def _response(answer: Answer) -> web.Response:
+    return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
 
 
 def _start(tasks: set[asyncio.Task[Any]], work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

@@ -52,8 +52,10 @@ async def run_entry(
         secrets=frozenset(_secrets_in(watch, obj)),
         arguments=(*verbosity, *settings.arguments),
         allow_empty_plays=watch.allow_empty_plays,
+        as_sdk=True,
+        workspace=children.owner.uid,
     )
-    identity = Identity(children.owner, children, inject_on)
+    identity = Identity(children.owner, children, inject_on, reads_by_list=True)
     children.begin_run()
     outcome = _outcome(await runner.run(run, identity, Reporting(obj, state, log, level)))
     children.deleted_by_others.clear()

@@ -73,6 +73,7 @@ class SdkReconciler:
     async def reconcile(self, ref: Ref, obj: Object) -> Requeue | None:
         memory = self._memories.get(ref)
         if memory and memory.children.owner.uid != obj["metadata"]["uid"]:
+            self._drop_memory(ref)
             memory = None
         if memory is None and self._is_selected(obj):
             children = Children(self._watch, owner_of(ref, obj), self._scope.namespaces)
@@ -107,10 +108,14 @@ class SdkReconciler:
                 self._limit.leave(ref)
 
     def forget(self, ref: Ref) -> None:
-        self._memories.pop(ref, None)
+        self._drop_memory(ref)
         self._last_events.pop(ref, None)
         self._limit.leave(ref)
         self._services.references.follow(ref, (), ())
+
+    def _drop_memory(self, ref: Ref) -> None:
+        if memory := self._memories.pop(ref, None):
+            self._services.runner.discard(memory.children.owner.uid)
 
     def _has_work(self, obj: Object, memory: _Memory) -> bool:
         """An object that was ours since start-up is still cleaned up once it is not selected.

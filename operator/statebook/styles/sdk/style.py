@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from statebook.config.watch import SdkWatch
-from statebook.control.permissions import READ, Permission, permissions_on
+from statebook.control.permissions import Permission, permissions_on
 from statebook.control.reconciler import Reconciler, Services
 from statebook.kube.client.api import Api
 from statebook.kube.client.discovery import Served
@@ -19,14 +20,20 @@ class SdkStyle:
     lifecycle: None = None
 
     def permissions(self, served: Served, namespaces: Sequence[str], home: str) -> list[Permission]:
-        """No more than Operator SDK's scaffold grants."""
+        """No more than ansible-operator needs: it reads from a cache, and writes with `update`.
+
+        It also starts without the writes, which may be granted by name or in some namespaces only.
+        """
         places = namespaces if served.namespaced else ()
-        needed = permissions_on(served.resource, READ, places)
-        if self.watch.finalizer:
-            needed += permissions_on(served.resource, ("patch",), places)
+        on_kind = partial(permissions_on, served.resource, namespaces=places)
+        writes = on_kind(("patch",), required=False) if self.watch.finalizer else []
         if self.watch.manage_status and "status" in served.subresources:
-            needed += permissions_on(served.resource, ("patch",), places, "status")
-        return needed
+            writes += on_kind(("patch",), subresource="status", required=False)
+        return [
+            *(each._replace(or_else="list") for each in on_kind(("get",))),
+            *on_kind(("list", "watch")),
+            *(each._replace(or_else="update") for each in writes),
+        ]
 
     async def crd_problems(self, api: Api, served: Served) -> list[str]:
         return []  # it stores nothing that it needs, and may watch a kind that has no CRD

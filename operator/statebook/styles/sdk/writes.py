@@ -1,7 +1,7 @@
 """All that is written to an object: conditions, and one finalizer.
 
-Each write is a merge patch on the very version that it was worked out from, so what a playbook or
-anyone else wrote in between survives. Each returns the object as written.
+Each write lands only on the very version that it was worked out from, so what a playbook or anyone
+else wrote in between survives. Each returns the object as written.
 """
 
 from statebook.kube.client.api import Api
@@ -16,16 +16,11 @@ def finalizers(obj: Object) -> list[str]:
 async def write_conditions(api: Api, ref: Ref, obj: Object, conditions: Conditions) -> Object:
     if conditions == stored(obj):
         return obj
-    patch = {"metadata": _this_version(obj), "status": {"conditions": conditions}}
-    return await api.merge(ref, patch, "status")
+    return await api.amend(ref, obj, {"status": {"conditions": conditions}}, "status")
 
 
 async def write_finalizer(api: Api, ref: Ref, obj: Object, name: str, present: bool) -> Object:
     if (name in finalizers(obj)) == present:
         return obj
     names = [other for other in finalizers(obj) if other != name] + [name] * present
-    return await api.merge(ref, {"metadata": {**_this_version(obj), "finalizers": names}})
-
-
-def _this_version(obj: Object) -> Object:
-    return {"resourceVersion": obj["metadata"]["resourceVersion"]}
+    return await api.amend(ref, obj, {"metadata": {"finalizers": names}})

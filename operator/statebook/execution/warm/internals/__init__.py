@@ -11,6 +11,8 @@ _NEEDED = {
     "ansible.cli:init_plugin_loader": "",
     "ansible.cli:CLI.cli_executor": "args",
     "ansible.constants:DEFAULT_LOCAL_TMP": "",
+    "ansible.constants:DEFAULT_ROLES_PATH": "",
+    "ansible.constants:DEFAULT_STDOUT_CALLBACK": "",
     "ansible.constants:config._plugins": "",
     "ansible.executor.module_common:_extract_interpreter": "b_module_data",
     "ansible.executor.module_common:_get_ansible_module_fqn": "module_path",

@@ -89,6 +89,9 @@ def ansible_playbook(arguments: list[str]) -> None:
     """Exits as that program does. The run's environment is already in place."""
     constants.DEFAULT_LOCAL_TMP = tempfile.mkdtemp(prefix="ansible-local-")
     constants.PERSISTENT_CONTROL_PATH_DIR = os.environ["ANSIBLE_PERSISTENT_CONTROL_PATH_DIR"]
+    constants.DEFAULT_ROLES_PATH = constants.config.get_config_value("DEFAULT_ROLES_PATH")
+    if callback := os.environ.get("ANSIBLE_STDOUT_CALLBACK"):
+        constants.DEFAULT_STDOUT_CALLBACK = callback
     # From 2.21 this key guards a run's RPC socket, and a fork would have the launcher's.
     multiprocessing.current_process().authkey = os.urandom(32)
     sys.argv = ["ansible-playbook", *arguments]

@@ -35,6 +35,6 @@ def put_status(world, subject, status):
     """Replaces all of it, as a backup tool does. With none, a live object is imported afresh."""
     steps = [{"op": "add", "path": "/status", "value": status}]
     path = f"{world.cluster.path(world.get(subject))}/status"
-    writer = {"fieldManager": "backup-tool"}
+    writer = {"fieldManager": "backup-tool"}  # the default would pass for the operator's own
     form = {"Content-Type": "application/json-patch+json"}
     world.cluster.request("PATCH", path, steps, writer, form)

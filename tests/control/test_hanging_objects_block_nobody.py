@@ -31,7 +31,7 @@ def hang(objects, state="Initial"):
 
 @pytest.mark.long
 @pytest.mark.parametrize(("crowd", "kind"), [("App", "Role"), ("Role", "App")])
-def test_on_the_default_slots_nobody_waits_or_is_evicted(start, subject, project, crowd, kind):
+def test_on_the_default_slots_nobody_waits(start, subject, project, crowd, kind):
     _, other = start(patience="1h")
     hanging = [subject(crowd, f"h{n}") for n in range(8)]
     gates = hang(hanging)
@@ -45,8 +45,10 @@ def test_on_the_default_slots_nobody_waits_or_is_evicted(start, subject, project
 
 
 @pytest.mark.parametrize("crowd", ["App", pytest.param("Role", marks=pytest.mark.long)])
-def test_a_crowd_cannot_keep_an_explicit_cap_to_itself(start, subject, project, crowd):
-    operator, other = start("--max-concurrent-reconciles", "2")
+def test_an_explicit_cap_holds_and_its_next_free_slot_goes_to_a_neighbour(
+    start, subject, project, crowd
+):
+    operator, other = start("--max-concurrent-reconciles", "2", patience="1ms")
     hanging = [subject(crowd, f"h{n}") for n in range(3)]
     gates = hang(hanging)
     for one, gate in zip(hanging[:2], gates, strict=False):
@@ -56,14 +58,16 @@ def test_a_crowd_cannot_keep_an_explicit_cap_to_itself(start, subject, project, 
     new = project.subject(crowd, other)
     [its_gate] = hang([new])
     new.create()
-    its_gate.reached()
+    project.cluster.wait_until(lambda: metric(operator, "statebook_queue_depth") == 2)
     assert metric(operator, "statebook_runs_in_progress") == 2
-    assert "will be repeated" in hanging[1].event("Evicted")[0]["message"]
+    gates[0].open()
+    its_gate.reached()
+    assert hanging[2].runs == []
     for gate in (its_gate, *gates):
         gate.open()
     for one in (new, *hanging):
         served(one)
-    assert [len(one.runs) for one in hanging] == [1, 2, 1]
+    assert [len(one.runs) for one in hanging] == [1, 1, 1]
 
 
 def test_behind_one_slot_an_orphan_goes_at_once_and_a_new_object_before_a_rotation(

@@ -30,11 +30,11 @@ class Bench:
     """Stands where the workers do: takes a step for each object that asks or is called."""
 
     def __init__(self, capacity, patience):
-        self.called, self.evicted, self.running = [], [], {}
+        self.called, self.running = [], {}
         self.slots = Slots(capacity, lambda each: self.called.append(each.name), patience)
 
     def ask(self, name, program=None, urgent=True, reason=Reason.TRANSITION):
-        step = Step(urgent, 0, lambda: None, lambda: self.evicted.append(name))
+        step = Step(urgent, 0, lambda: None)
         with ExitStack() as stack:
             stack.enter_context(self.slots.during(ref(name), step))
             if not self.slots.claim(ref(name), reason):
@@ -107,7 +107,7 @@ async def test_a_slot_passes_on_from_an_object_that_no_longer_needs_it(bench):
     one = bench(1, 1)
     assert [one.ask(name) for name in ("Ax1", "Ax2", "Ax3")] == [True, False, False]
     one.end("Ax1")
-    with one.slots.during(ref("Ax2"), Step(False, 0, None, None)):
+    with one.slots.during(ref("Ax2"), Step(False, 0, None)):
         pass
     assert one.called == ["Ax2", "Ax3"]
 
@@ -118,7 +118,7 @@ async def test_a_waiting_run_frees_its_share_of_cpu_but_not_the_last_slot(bench)
     await one.until(lambda: one.called)
     assert one.ask("Ax1", WAITS) and not one.ask("Ay1")
     await one.until(lambda: len(one.called) == 2)
-    assert one.called == ["Ax1", "Ay1"] and not one.evicted
+    assert one.called == ["Ax1", "Ay1"]
 
 
 async def test_a_run_that_spins_keeps_its_share_but_lets_one_neighbour_by(bench):
@@ -126,15 +126,13 @@ async def test_a_run_that_spins_keeps_its_share_but_lets_one_neighbour_by(bench)
     asked = [one.ask(name, SPINS) for name in ("Ax1", "Ax2", "Ax3", "By1", "Cz1")]
     assert asked == [True, True, False, False, False]
     await one.until(lambda: one.called)
-    assert one.called == ["By1"] and not one.evicted
+    assert one.called == ["By1"]
 
 
-async def test_at_the_cap_only_the_newest_run_of_a_crowd_is_evicted(bench):
+async def test_at_the_cap_a_slot_that_comes_free_leaves_the_crowd(bench):
     one = bench(3, 3, patience=0)
     for name in ("Ax1", "Ax2", "By1", "Ax3", "Cz1"):
         one.ask(name, WAITS)
-    await one.until(lambda: one.evicted)
-    assert (one.evicted, one.called) == (["Ax2"], [])  # its processes have yet to end
     one.end("Ax2")
     assert one.called == ["Cz1"]
 

@@ -7,13 +7,13 @@ Guarantees
 - At most `Capacity.total` runs exist at once.
 - No run starts while `Capacity.busy` others use the CPU. Those that only wait do not count.
 - Slots are given in the order of `turns.py`: edits, then changed dependencies, then routine work.
-- No kind or namespace keeps the others out for much longer than `patience`. The last slot goes to
-  whoever has the fewest long runs. If none comes free, one busy run too many is started, or at
-  `total` the newest waiting run of the crowd is evicted.
+- Below `total`, no kind or namespace keeps the others out for much longer than `patience`. The last
+  slot is kept for a newcomer, and one busy run too many is started for an object that is overdue.
 
 Caveats
-- An evicted run is killed and later repeated, as after a restart. The oldest run is never evicted,
-  so the crowd still gets its work done, and a single slot changes hands only when its run ends.
+- No run is ever ended to make room: it may be a migration that must not stop half way. So where
+  `total` is no more than `busy`, hanging runs can fill every slot until their timeout. The first to
+  come free then goes to whoever has the fewest long runs.
 """
 
 import asyncio
@@ -31,8 +31,6 @@ from statebook.lifecycle.tracker import Reason
 
 _ROUTINE, _DEPENDENCY, _URGENT = range(3)
 _SAMPLE_EVERY = 0.5
-_RESERVE_FOR = 8
-"""After an eviction the last slot is kept from the crowd for this many times `patience`."""
 
 
 @dataclass(frozen=True)
@@ -51,10 +49,8 @@ class Step:
     since: float
     """When its object began to wait."""
     on_start: Callable[[], None]
-    cancel: Callable[[], object]
     started: bool = False
     refused: bool = False
-    evicted: bool = False
 
 
 @dataclass
@@ -65,7 +61,6 @@ class _Slot:
     """Set while its playbook runs."""
     sample: Sample = field(default_factory=Sample)
     busy: bool = True
-    evicted_for: Ref | None = None
 
 
 def group_of(ref: Ref) -> Group:
@@ -78,7 +73,6 @@ class Slots:
         self._waiting: Turns[Ref] = Turns()
         self._slots: dict[Ref, _Slot] = {}
         self._steps: dict[Ref, Step] = {}
-        self._reserved_until = 0.0
         metrics.RUN_SLOTS.set(capacity.total)
 
     def depth(self, urgent: bool) -> int:
@@ -98,9 +92,7 @@ class Slots:
             del self._steps[ref]
             if not step.refused:
                 self._waiting.discard(ref)
-                slot = self._slots.pop(ref, None)
-                if slot and slot.evicted_for and (heir := self._waiting.discard(slot.evicted_for)):
-                    self._give(heir, call=True)
+                self._slots.pop(ref, None)
                 self._fill()
 
     def claim(self, ref: Ref, reason: Reason) -> bool:
@@ -151,8 +143,8 @@ class Slots:
 
     def _take_for_the_last_slot(self) -> Waiting[Ref] | None:
         groups = {each.group for each in self._waiting.heads()}
-        # Holding it back spares an eviction, but is not worth a part of the CPU until there is one.
-        if self._capacity.total > self._capacity.busy or time.monotonic() < self._reserved_until:
+        # It is held back only where that leaves no CPU idle.
+        if self._capacity.total > self._capacity.busy:
             groups -= {slot.holder.group for slot in self._slots.values()}
         crowd = _Crowd(slot for slot in self._slots.values() if self._is_long(slot))
         fewest = min(map(crowd.around, groups), default=0)
@@ -163,22 +155,12 @@ class Slots:
         now, crowd = time.monotonic(), _Crowd(self._slots.values())
         overdue = [each for each in self._waiting.heads() if now - each.since > self._patience]
         long = [slot for slot in self._slots.values() if slot.pid and self._is_long(slot)]
-        if self._free <= 0:
-            long = [slot for slot in long[1:] if not slot.busy]
-        if not (overdue and long) or any(slot.evicted_for for slot in self._slots.values()):
+        if not (overdue and long) or self._free <= 0 or self._busy > self._capacity.busy:
             return
         turn = min(overdue, key=lambda each: (crowd.around(each.group), -each.priority, each.since))
         slot = max(long, key=lambda each: (crowd.around(each.holder.group), each.given_at))
         others = _Crowd(each for each in self._slots.values() if each is not slot)
-        if others.around(slot.holder.group) <= others.around(turn.group):
-            return
-        if self._free <= 0:
-            slot.evicted_for = turn.key  # who gets the slot once the run's processes are gone
-            self._reserved_until = now + _RESERVE_FOR * self._patience
-            step = self._steps[slot.holder.key]
-            step.evicted = True
-            step.cancel()
-        elif self._busy <= self._capacity.busy:
+        if others.around(slot.holder.group) > others.around(turn.group):
             self._waiting.discard(turn.key)
             self._give(turn, call=True)
 

@@ -21,10 +21,6 @@ _SLOW_STEP = 1.0
 """A step that takes longer, say at a webhook that hangs, goes on without its worker."""
 _FREE_CONFLICTS = 5
 _LONGEST_WAIT_FOR_THE_API = 15.0
-_EVICTED = (
-    "The run is ended, and will be repeated. It was only waiting, and another kind or namespace "
-    "had no run slot. Poll instead of waiting, or allow more runs at once."
-)
 
 
 class Workers:
@@ -98,8 +94,7 @@ class Workers:
 
     async def _take_turn(self, turn: Item[Ref], free_worker: Callable[[], None]) -> None:
         """Only the first call of `free_worker` counts."""
-        began, task = time.monotonic(), asyncio.current_task()
-        assert task
+        began = time.monotonic()
 
         def count_wait(until: float) -> None:
             # Time spent standing by says nothing of the load.
@@ -110,12 +105,12 @@ class Workers:
             count_wait(time.monotonic())
             free_worker()
 
-        step = Step(turn.urgent, began - turn.waited, on_start, cancel=task.cancel)
+        step = Step(turn.urgent, began - turn.waited, on_start)
         slow = asyncio.get_running_loop().call_later(_SLOW_STEP, free_worker)
         again: Requeue | None = Requeue(0, same_change=True)
         try:
             with self._services.slots.during(turn.key, step):
-                again = await self._step(turn.key, step)
+                again = await self._step(turn.key)
         finally:
             if not (step.started or step.refused):
                 count_wait(began)
@@ -124,7 +119,7 @@ class Workers:
             slow.cancel()
             free_worker()
 
-    async def _step(self, ref: Ref, step: Step) -> Requeue | None:
+    async def _step(self, ref: Ref) -> Requeue | None:
         reconciler, obj, again = self._reconcilers[ref.resource], None, None
         try:
             if (obj := await self._services.api.get(ref)) is None:
@@ -133,11 +128,6 @@ class Workers:
             else:
                 self._known.add(ref)
                 again = await reconciler.reconcile(ref, obj)
-        except asyncio.CancelledError:
-            if obj and step.evicted:
-                object_log(reconciler.served.kind, ref).warning("%s", _EVICTED)
-                self._services.events.post(obj, "Evicted", _EVICTED, True)
-            raise
         except Exception as error:  # one object must not stop the others
             return Requeue(self._report(reconciler.served.kind, ref, obj, error), same_change=True)
         self._errors.pop(ref, None)

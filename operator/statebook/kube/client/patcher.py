@@ -80,16 +80,21 @@ class Patcher:
             entry.get("manager") == self._owner and not entry.get("subresource")
             for entry in metadata.get("managedFields") or ()
         )
-        if (
-            (applied or not finalizer or "deletionTimestamp" in metadata)
-            and set(finalizers) <= set(metadata.get("finalizers") or ())
+        complete = (
+            set(finalizers) <= set(metadata.get("finalizers") or ())
             and annotations.items() <= (metadata.get("annotations") or {}).items()
-        ):
+        )
+        if complete and (applied or not finalizer or "deletionTimestamp" in metadata):
             return dict(obj)
         body = _identity(obj)
         ours = {"finalizers": finalizers, "annotations": dict(annotations)}
         body["metadata"] |= {key: value for key, value in ours.items() if value}
-        return await self._api.apply(self._ref, body, self._owner)
+        try:
+            return await self._api.apply(self._ref, body, self._owner)
+        except ApiError as error:
+            if complete and error.too_large:  # no room for a field manager, and nothing else lacks
+                return dict(obj)
+            raise
 
     async def remove_finalizer(self, obj: Mapping[str, Any], finalizer: str) -> Object:
         others = [name for name in obj["metadata"].get("finalizers") or () if name != finalizer]

@@ -125,7 +125,7 @@ class World:
         metadata = self.obj["metadata"]
         if finalizer:
             metadata["finalizers"] = [self.rules.names.finalizer]
-            metadata["managedFields"] = [{"manager": self.rules.names.field_owner}]
+            metadata["managedFields"] = [{"manager": "statebook", "operation": "Apply"}]
         metadata["annotations"] |= id_annotations(self.rules, self.seen)
 
     def write(self, hold, facts=NO_FACTS):

@@ -160,7 +160,8 @@ class System:
         metadata = obj["metadata"]
         metadata["annotations"] |= self.operators[name].annotations(obj)
         if (add_finalizer or metadata["finalizers"]) and not deleting(obj):
-            metadata |= {"finalizers": [FINALIZER], "managedFields": [{"manager": "statebook"}]}
+            metadata["finalizers"] = [FINALIZER]
+            metadata["managedFields"] = [{"manager": "statebook", "operation": "Apply"}]
 
     def _store(self, name, s, status, secret, read):
         obj, truth = s["object"], s["truth"]

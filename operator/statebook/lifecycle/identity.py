@@ -99,9 +99,10 @@ def id_conflict(rules: Rules, seen: Observation, record: Record) -> str | None:
     if is_copy(seen):
         return f"This is a copy of {upstream.subject}, status and all. Delete it. {handover}"
     if _disagrees(seen, record):
+        both = " Its status came from a backup, so both may exist." if upstream.record_lost else ""
         return (
             f"The annotation {prefix}id is {external['id']!r}, but this object manages "
-            f"{upstream.external_id!r}. Set it back or remove it."
+            f"{upstream.external_id!r}.{both} Set it back or remove it."
         )
     if not external or (upstream.attempted and record.state != IMPORT_REQUESTED):
         return None

@@ -121,6 +121,15 @@ def status_of(obj: Mapping[str, Any]) -> Mapping[str, Any]:
     return status if isinstance(status, Mapping) else {}
 
 
+def applied_by(obj: Mapping[str, Any], field_owner: str) -> bool:
+    """Whether we have applied our finalizer or annotations. They may also come with a manifest."""
+    return any(
+        (entry.get("manager"), entry.get("operation")) == (field_owner, "Apply")
+        and not entry.get("subresource")
+        for entry in obj["metadata"].get("managedFields") or ()
+    )
+
+
 def value_at(obj: Mapping[str, Any], path: FieldPath) -> Any:
     value: Any = obj
     for key in path:

@@ -7,7 +7,7 @@ schema can drop it, and its times come from whichever clock wrote them.
 from dataclasses import replace
 
 from statebook.lifecycle.machine import DELETED, DELETION_STATES
-from statebook.lifecycle.observation import Observation
+from statebook.lifecycle.observation import Observation, applied_by
 from statebook.lifecycle.record import NextRun, Record, RunRecord
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.tracker import Reason, Tracker
@@ -26,15 +26,9 @@ def recover(rules: Rules, seen: Observation, now: float) -> Record:
         record = _on_a_new_object(rules, replace(record, uid=seen.uid))
     # This object's first record was stored before we added the finalizer, and this is not it.
     replaced = restored or not seen.has_record
-    if replaced and seen.has_finalizer and _we_wrote_to(rules, seen):
+    if replaced and seen.has_finalizer and applied_by(seen.object, rules.names.field_owner):
         record = replace(record, upstream=replace(record.upstream, record_lost=True))
     return record
-
-
-def _we_wrote_to(rules: Rules, seen: Observation) -> bool:
-    """Tells our own finalizer from one that came with a manifest."""
-    entries = seen.object["metadata"].get("managedFields") or ()
-    return any(entry.get("manager") == rules.names.field_owner for entry in entries)
 
 
 def _on_a_new_object(rules: Rules, record: Record) -> Record:

@@ -21,7 +21,7 @@ from typing import Any
 
 from statebook.kube.client.api import JSON_PATCH, Api, ApiError
 from statebook.kube.resources import Object, Ref
-from statebook.lifecycle.observation import status_of
+from statebook.lifecycle.observation import applied_by, status_of
 from statebook.lifecycle.status import Status, stored_conditions
 
 
@@ -76,10 +76,7 @@ class Patcher:
         finalizers = [finalizer] if finalizer else []
         # A finalizer that came with a restored object is applied once too: that we are among the
         # object's field managers is what later shows that a missing record was lost.
-        applied = any(
-            entry.get("manager") == self._owner and not entry.get("subresource")
-            for entry in metadata.get("managedFields") or ()
-        )
+        applied = applied_by(obj, self._owner)
         complete = (
             set(finalizers) <= set(metadata.get("finalizers") or ())
             and annotations.items() <= (metadata.get("annotations") or {}).items()

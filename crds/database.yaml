@@ -43,7 +43,7 @@ spec:
                 serverSecretRef:
                   description: >-
                     The Secret in this namespace with the server's address and an administrator's login.
-                    Its keys are host, username and password, and optionally port, dbname and sslmode. Immutable.
+                    Its keys are host, username and password, and optionally port, dbname, sslmode and ca.crt. Immutable.
                   type: object
                   required: [name]
                   x-kubernetes-validations:

@@ -1,88 +1,13 @@
 """The module's steps against a real PostgreSQL: what they own, refuse and survive."""
 
 import dataclasses
-import importlib
 import itertools
-import secrets
-import sys
-import uuid
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import psycopg
 import pytest
-from psycopg import sql
 
-import statebook
-
-sys.path.append(str(Path(statebook.__file__).parent / "collections"))
-module = importlib.import_module(
-    "ansible_collections.statebook.core.plugins.modules.postgres_database"
-)
-
-
-@dataclasses.dataclass
-class Object:
-    """What the playbooks pass for one Database."""
-
-    server: dict
-    name: str
-    holder: str
-    owner: str | None = None
-    password: str | None = "s3cret"
-    connection_limit: int = -1
-    external_id: str | None = None
-    external_role: str | None = None
-    uid: str = dataclasses.field(default_factory=lambda: str(uuid.uuid4()))
-
-    def to(self, *states, check_mode=False):
-        options = dataclasses.asdict(self)
-        return [module.run({**options, "state": state}, check_mode) for state in states][-1]
-
-    def create(self):
-        self.to("staged", "present")
-        self.external_id = self.uid
-        return self
-
-    def restored(self):
-        return dataclasses.replace(self, uid=str(uuid.uuid4()), external_id=self.uid)
-
-
-@pytest.fixture
-def new(postgres):
-    def make(**fields):
-        name = f"db_{secrets.token_hex(4)}"
-        given = {"server": postgres.secret()["stringData"], "name": name, "holder": f"ns/{name}"}
-        return Object(**{**given, **fields})
-
-    return make
-
-
-@pytest.fixture
-def added(postgres):
-    """The databases and roles that have appeared since the test began."""
-
-    def everything():
-        return postgres.query(
-            "SELECT 'database', datname FROM pg_database UNION SELECT 'role', rolname FROM pg_roles"
-        )
-
-    before = set(everything())
-    return lambda: sorted(set(everything()) - before)
-
-
-def run_sql(postgres, template, *names):
-    postgres.query(sql.SQL(template).format(*map(sql.Identifier, names)))
-
-
-def by_hand(postgres, name):
-    run_sql(postgres, "CREATE ROLE {} LOGIN PASSWORD 'theirs'", name)
-    run_sql(postgres, "CREATE DATABASE {} OWNER {}", name, name)
-
-
-def log_in(postgres, obj, password=None):
-    login = {"user": obj.owner or obj.name, "password": password or obj.password}
-    postgres.connect(dbname=obj.name, **login).close()
+from tests.database.objects import by_hand, log_in, module, run_sql
 
 
 class Crash(BaseException):

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from statebook.errors import StatebookError
-from statebook.local.binaries import POSTGRES, installed
+from statebook.local.binaries import POSTGRES, Bundle, installed
 from statebook.local.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -28,7 +28,6 @@ SETTINGS = (
     "max_wal_senders=0",
     "autovacuum=off",
     "shared_buffers=32MB",
-    "scram_iterations=16",
 )
 
 
@@ -41,8 +40,12 @@ class Postgres:
     host = "127.0.0.1"
     user = "postgres"
 
+    def __init__(self, bundle: Bundle = POSTGRES) -> None:
+        self._bundle = bundle
+        self.major_version = int(re.findall(r"\d+", bundle.packages[0])[0])
+
     def __enter__(self) -> Self:
-        self._prefix = installed(POSTGRES)
+        self._prefix = installed(self._bundle)
         self.password = secrets.token_urlsafe(18)
         as_root = os.geteuid() == 0
         # SIGQUIT is the quickest stop that still frees the server's shared memory.
@@ -122,7 +125,8 @@ class Postgres:
     def _initialise(self, password_file: Path) -> None:
         flags = ["--pgdata=data", "--no-sync", "--encoding=UTF8", "--locale=C"]
         flags += ["--auth=scram-sha-256", f"--username={self.user}", f"--pwfile={password_file}"]
-        flags += [f"--set={setting}" for setting in SETTINGS]
+        if self.major_version >= 16:  # for quick logins; older versions have no such setting
+            flags += ["--set=scram_iterations=16"]
         command: list[str | Path] = [self._prefix / "bin/initdb", *flags]
         initdb = self._sandbox.start("initdb", command, **self._options)
         if status := initdb.process.wait():
@@ -130,6 +134,7 @@ class Postgres:
 
     def _serve(self) -> None:
         flags = ["-D", "data", "-h", self.host, "-p", str(self.port)]
+        flags += [f"--{setting}" for setting in SETTINGS]
         command: list[str | Path] = [self._prefix / "bin/postgres", *flags]
         server = self._sandbox.start("postgres", command, **self._options)
         server.wait_until(lambda: "ready to accept connections" in server.output)

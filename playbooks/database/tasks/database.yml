@@ -17,6 +17,7 @@
           password: "{{ server.password | default('') | string }}"
           dbname: "{{ server.dbname | default('') | string }}"
           sslmode: "{{ server.sslmode | default('') | string }}"
+          ca.crt: "{{ server['ca.crt'] | default('') | string }}"
         holder: "{{ statebook.namespace }}/{{ statebook.name }}"
         uid: "{{ statebook.object.metadata.uid }}"
         name: "{{ database_name | string }}"

@@ -60,7 +60,7 @@ class Claim:
     def ours_or_free(self, entries: Mapping[str, Entry], name: str) -> Entry | None:
         """Our entry of that name, or None if we may create it."""
         if entry := entries.get(name):
-            if not self.holds(entry):
+            if not self.holds(entry) or (entry.kind == "role" and entry.protected):
                 raise self._taken(entry)
             return entry
         if renamed := next((each for each in entries.values() if self.holds(each)), None):
@@ -103,7 +103,7 @@ class Claim:
         )
         again = "and set statebook.dev/reconcile-at"
         if entry.protected:
-            advice = f"{entry} is needed to administer the server, and is never managed"
+            advice = f"{entry} is never managed: {entry.protected}"
         elif entry.holder and not (self.importable and self.inherits(entry)):
             advice = (
                 f"{entry} belongs to Database {entry.holder.name} (uid {entry.holder.uid}). "

@@ -1,6 +1,5 @@
 """A session with a PostgreSQL server: what its catalog says, and statements that change it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, LiteralString
 
@@ -17,6 +16,10 @@ class Refusal(Exception):
     """Trying again is of no use until a person has done what the message says."""
 
 
+class NotYet(Exception):
+    """It may work later with no change to the object."""
+
+
 @dataclass(frozen=True)
 class Entry:
     """A database or a role."""
@@ -25,8 +28,8 @@ class Entry:
     name: str
     oid: int
     comment: str
-    protected: bool
-    """The server's own, or what the administrator depends on: never to be imported."""
+    protected: str
+    """Why it is never to be imported, if so. For a role, `Steps` finds that out."""
     connectable: bool
     owner: str = ""
     connection_limit: int = -1
@@ -41,12 +44,13 @@ class Entry:
 
 _DATABASES = """
     SELECT 'database', datname, oid, coalesce(shobj_description(oid, 'pg_database'), ''),
-           datistemplate OR datname IN ('postgres', current_database()), datallowconn,
-           pg_get_userbyid(datdba), datconnlimit
+           CASE WHEN datistemplate THEN 'it is a template'
+                WHEN datname IN ('postgres', current_database())
+                THEN 'it is needed to administer the server' ELSE '' END,
+           datallowconn, pg_get_userbyid(datdba), datconnlimit
     FROM pg_database"""
 _ROLES = """
-    SELECT 'role', rolname, oid, coalesce(shobj_description(oid, 'pg_authid'), ''),
-           rolsuper OR rolname = current_user, rolcanlogin
+    SELECT 'role', rolname, oid, coalesce(shobj_description(oid, 'pg_authid'), ''), '', rolcanlogin
     FROM pg_roles"""
 
 
@@ -97,25 +101,3 @@ class Server:
         if not self.check_mode:
             quoted = (sql.Identifier(part) if isinstance(part, str) else part for part in parts)
             self.connection.execute(sql.SQL(template).format(*quoted))
-
-
-def connect(server: Mapping[str, str | None]) -> psycopg.Connection[Any]:
-    """Without a host libpq would try a local socket, which is some other server."""
-    given = {key: value for key, value in server.items() if value}
-    if missing := [key for key in ("host", "username", "password") if key not in given]:
-        raise Refusal(f"the server's Secret has no {' and no '.join(missing)}")
-    port = given.get("port", "5432").strip()
-    if not (port.isdecimal() and 0 < int(port) < 65536):
-        raise Refusal("the port in the server's Secret is not a number from 1 to 65535")
-    return psycopg.connect(
-        host=given["host"].strip(),
-        port=port,
-        user=given["username"].strip(),
-        password=given["password"],
-        dbname=given.get("dbname", "postgres").strip(),
-        sslmode=given.get("sslmode", "").strip() or None,
-        application_name="statebook",
-        client_encoding="UTF8",
-        connect_timeout=10,
-        autocommit=True,
-    )

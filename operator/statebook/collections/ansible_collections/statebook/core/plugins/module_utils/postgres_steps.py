@@ -7,21 +7,31 @@ Guarantees, with a crash between any two statements:
 - Nothing is dropped by a name that someone else could have taken meanwhile. The database goes back
   to a private name first, in a transaction that checks its identity.
 - Every step can be repeated.
+- A step that the login lacks the rights to finish changes nothing.
 
 Assumes that objects which share a role reach the server through the same `dbname`, because
 advisory locks are per database.
 """
 
+from dataclasses import replace
+
 import psycopg
 
 from .postgres_claim import Claim
 from .postgres_marker import LEFT_BEHIND, marked
+from .postgres_powers import power_of
+from .postgres_rights import Rights
 from .postgres_scram import verifies
-from .postgres_server import Entry, Refusal, Server
+from .postgres_server import Entry, NotYet, Refusal, Server
+from .postgres_template import free_template
 
-
-class NotYet(Exception):
-    """It may work later with no change to the object."""
+_BARS_TO_A_DROP = """
+    SELECT 'drop its subscription "' || subname || '"' FROM pg_subscription WHERE subdbid = %s
+    UNION ALL
+    SELECT 'end its prepared transaction "' || gid || '"' FROM pg_prepared_xacts WHERE database = %s
+    UNION ALL
+    SELECT format('run `ALTER DATABASE %%I IS_TEMPLATE false`', datname)
+    FROM pg_database WHERE oid = %s AND datistemplate"""
 
 
 def staged_name(uid: str) -> str:
@@ -41,6 +51,10 @@ class Steps:
         server.lock(claim.owner)
         self.databases = server.databases()
         self.roles = server.roles()
+        if role := self.roles.get(claim.owner):
+            power = power_of(server, role.name, claim.name, marked=claim.inherits(role))
+            self.roles[role.name] = replace(role, protected=power)
+        self.rights = Rights(server, claim.owner)
         self.exists = claim.holds(self.databases.get(claim.name))
 
     def stage(self) -> None:
@@ -49,7 +63,9 @@ class Steps:
         self._check_role()
         if database is None and self._staged() is None:
             staged = staged_name(self.claim.holder.uid)
-            self.server.change("CREATE DATABASE {} ALLOW_CONNECTIONS false", staged)
+            self.rights.require(None, manages_role=self.claim.password is not None)
+            create = "CREATE DATABASE {} TEMPLATE {} ALLOW_CONNECTIONS false"
+            self.server.change(create, staged, free_template(self.server))
 
     def converge(self) -> None:
         """Publish a staged database, and make it and its role match. Never creates a database."""
@@ -65,14 +81,18 @@ class Steps:
             raise Refusal("to import, annotate with statebook.dev/external-id or external-role")
         if external_role and (external_role != claim.owner or role is None):
             raise Refusal(f'external-role must be "{claim.owner}", and that role must exist')
-        taken = []
+        database = None
         if external_id and not self._resume_creation(external_id):
-            taken.append(claim.database_to_import(self.databases, external_id))
+            database = claim.database_to_import(self.databases, external_id)
+        taken = [database] if database else []
         asked_for = external_role or (external_id == claim.name and claim.password is not None)
         if role and (asked_for or claim.inherits(role)):
             claim.check_importable(role)
             taken.append(role)
+        self.rights.require(database, manages_role=role in taken)
         with self.server.connection.transaction():
+            if role in taken:
+                self.rights.join_owner()
             for entry in taken:
                 self._mark(entry, claim.holder.marker)
             if role in taken and claim.password and not self.server.is_superuser():
@@ -83,8 +103,14 @@ class Steps:
         if not self.exists:
             return
         database = self.databases[self.claim.name]
+        self._check_drop(database)
         if database.connectable and database.connection_limit != -2:  # -2: half dropped
             self.server.change("ALTER DATABASE {} ALLOW_CONNECTIONS false", database.name)
+            try:
+                self.rights.require_to_end_sessions(database)
+            except NotYet:  # that session began after the first check
+                self.server.change("ALTER DATABASE {} ALLOW_CONNECTIONS true", database.name)
+                raise
         if not self.server.check_mode:
             self.server.query(
                 "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
@@ -104,7 +130,8 @@ class Steps:
             self.server.change("DROP DATABASE {} WITH (FORCE)", doomed_name(uid))
             self.exists = False
         role = self.server.roles().get(self.claim.owner)
-        if role and (self.claim.holds(role) or LEFT_BEHIND in role.comment.splitlines()):
+        # Its powers were read when the step began, and its marker is read again now.
+        if role and self._drops(role) and self._drops(self.roles.get(role.name)):
             try:
                 self.server.change("DROP ROLE {}", role.name)
             except psycopg.errors.DependentObjectsStillExist:
@@ -113,6 +140,22 @@ class Steps:
     def _staged(self) -> Entry | None:
         names = map(staged_name, self.claim.uids)
         return next((self.databases[name] for name in names if name in self.databases), None)
+
+    def _drops(self, role: Entry | None) -> bool:
+        if role is None or role.protected:
+            return False
+        return self.claim.holds(role) or LEFT_BEHIND in role.comment.splitlines()
+
+    def _check_drop(self, database: Entry) -> None:
+        """A database that could not be dropped afterwards is not closed."""
+        for (fix,) in self.server.query(_BARS_TO_A_DROP, database.oid, database.name, database.oid):
+            raise NotYet(f"PostgreSQL would refuse to drop {database}: {fix}")
+        drops_role = self._drops(self.roles.get(self.claim.owner))
+        self.rights.require(database, manages_role=drops_role)
+        with self.server.connection.transaction():
+            if drops_role:
+                self.rights.join_owner()
+            self.rights.require_to_end_sessions(database)
 
     def _resume_creation(self, external_id: str) -> bool:
         """Whether the id is of a database that is yet to be published, as in an early backup."""
@@ -134,6 +177,8 @@ class Steps:
 
     def _converge(self, database: Entry) -> None:
         claim, change = self.claim, self.server.change
+        if not self.server.check_mode:
+            self.rights.require(database, manages_role=claim.password is not None)
         with self.server.connection.transaction():
             if claim.password is not None:
                 self._converge_role(claim.password)
@@ -158,12 +203,12 @@ class Steps:
         if role is None:
             server.change("CREATE ROLE {} LOGIN", name)
             server.set_comment("role", name, self.claim.holder.marker)
-            if not server.is_superuser():  # only a member may act for the owner
-                server.change("GRANT {} TO CURRENT_USER", name)
         elif not role.connectable:
             server.change("ALTER ROLE {} LOGIN", name)
         if role and role.holder != self.claim.holder:
             self._mark(role, self.claim.holder.marker)
+        if not server.check_mode:
+            self.rights.join_owner()
         if server.is_superuser():
             stale = not verifies(server.verifier(name), password)
         else:  # we cannot tell, so it is never drift, and is set whenever we write

@@ -8,9 +8,10 @@ try:
     import psycopg
 
     from ..module_utils.postgres_claim import Claim
+    from ..module_utils.postgres_connection import connect
     from ..module_utils.postgres_marker import Holder
-    from ..module_utils.postgres_server import Refusal, Server, connect
-    from ..module_utils.postgres_steps import NotYet, Steps
+    from ..module_utils.postgres_server import NotYet, Refusal, Server
+    from ..module_utils.postgres_steps import Steps
 except ImportError as error:
     IMPORT_ERROR: ImportError | None = error
 else:
@@ -46,7 +47,8 @@ options:
       username: {description: The administrator's name., type: str}
       password: {description: The administrator's password., type: str}
       dbname: {description: The database to connect to. V(postgres) if empty., type: str}
-      sslmode: {description: As in libpq., type: str}
+      sslmode: {description: As in libpq. V(verify-full) if empty and there is a CA., type: str}
+      ca.crt: {description: The certificate authorities to trust in PEM form., type: str}
   holder:
     description: The object, as C(namespace/name).
     type: str
@@ -104,7 +106,7 @@ permanent:
 
 SERVER_OPTIONS = {
     key: {"type": "str", "no_log": key == "password"}
-    for key in ("host", "port", "username", "password", "dbname", "sslmode")
+    for key in ("host", "port", "username", "password", "dbname", "sslmode", "ca.crt")
 }
 OPTIONS = {
     "state": {"required": True, "choices": ["staged", "present", "imported", "closed", "absent"]},

@@ -62,8 +62,10 @@ def test_a_starting_operator_ends_the_runs_that_a_crash_left_and_nothing_else(
         monkeypatch.setattr(tempfile, "tempdir", temporary)
         left = Path(temporary).resolve() / f"{folders.PREFIX}crashed/1"
         left.mkdir(parents=True)
-        orphan = subprocess.Popen(["sleep", "600"], preexec_fn=lambda: processes.mark(left))
-        other = subprocess.Popen(["sleep", "600"], preexec_fn=lambda: processes.mark(left / "2"))
+        orphan = subprocess.Popen(["sleep", "600"], preexec_fn=lambda: processes.label_as_run(left))
+        other = subprocess.Popen(
+            ["sleep", "600"], preexec_fn=lambda: processes.label_as_run(left / "2")
+        )
         try:
             with folders.runs_folder():
                 assert (psutil.pid_exists(orphan.pid), other.poll()) == (False, None)

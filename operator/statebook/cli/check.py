@@ -50,8 +50,8 @@ def check(
             findings.append(finding)
     if not all(finding.warning for finding in findings):
         raise typer.Exit(ConfigError.exit_status)
-    kinds = [entry.kind for entry in project.entries]
-    typer.echo(f"No mistakes in {', '.join(kinds)}{', but see the warnings' * bool(findings)}.")
+    kinds = ", ".join(entry.kind for entry in project.entries)
+    typer.echo(f"No mistakes in {kinds}{', but see the warnings' if findings else ''}.")
 
 
 def schema() -> None:

@@ -17,7 +17,7 @@ from statebook.config.watches.conversions import build_conversions
 from statebook.config.watches.entries import entry_fields
 from statebook.config.watches.environment import Placeholders
 from statebook.config.watches.machines import build_guards, build_machine
-from statebook.config.watches.schema import DependencyShape, SdkShape, WatchShape
+from statebook.config.watches.schema import DependencySchema, SdkSchema, WatchSchema
 from statebook.config.watches.sdk_entries import (
     former_watch,
     sdk_watch,
@@ -83,44 +83,44 @@ def _with_environment(entry: Any, placeholders: Placeholders) -> Any:
 
 def _watch(entry: Any, layout: Layout, place: Place) -> Entry | None:
     if _is_sdk(entry):
-        sdk = validate(SdkShape, with_labels_as_text(entry), place)
-        return sdk_watch(sdk.shape, sdk, layout, place) if sdk.shape else None
-    checked = validate(WatchShape, without_sdk_keys(entry, place), place)
-    watch = _states_watch(checked.shape, checked, layout, place) if checked.shape else None
-    if watch and checked.shape and checked.shape.formerly and checked.is_valid("formerly"):
-        former = former_watch(checked.shape.formerly, watch, layout, place)
+        sdk = validate(SdkSchema, with_labels_as_text(entry), place)
+        return sdk_watch(sdk.given, sdk, layout, place) if sdk.given else None
+    checked = validate(WatchSchema, without_sdk_keys(entry, place), place)
+    watch = _states_watch(checked.given, checked, layout, place) if checked.given else None
+    if watch and checked.given and checked.given.formerly and checked.is_valid("formerly"):
+        former = former_watch(checked.given.formerly, watch, layout, place)
         return replace(watch, former=former)
     return watch
 
 
 def _states_watch(
-    shape: WatchShape, checked: Validated[WatchShape], layout: Layout, place: Place
+    given: WatchSchema, checked: Validated[WatchSchema], layout: Layout, place: Place
 ) -> Watch | None:
-    """Checks that would only echo a mistake in the entry's shape are left out."""
-    if not shape.group:
+    """Checks that would only repeat a mistake that validation has found are left out."""
+    if not given.group:
         (place / "group").report("`states` needs a custom resource, so `group` cannot be empty")
-    shared = entry_fields(shape, place)
+    shared = entry_fields(given, place)
     dependencies = {
         name: _dependency(name, each, place / "dependencies" / name)
-        for name, each in shape.dependencies.items()
+        for name, each in given.dependencies.items()
         if checked.is_valid("dependencies", name)
     }
     conversions = build_conversions(
-        shape.conversions or (), shape.version, layout, place / "conversions"
+        given.conversions or (), given.version, layout, place / "conversions"
     )
     if not checked.is_valid("machine"):
         return None
     machine = LIFECYCLE
-    if shape.machine:
-        machine = build_machine(shape.machine, shape.kind, place / "machine")
+    if given.machine:
+        machine = build_machine(given.machine, given.kind, place / "machine")
     before = len(place.mistakes.found)
-    written = states.written_playbooks(shape, machine, layout, place / "states")
+    written = states.written_playbooks(given, machine, layout, place / "states")
     by_state = states.with_fallbacks(written, machine)
-    sources = find_sources(by_state.values(), shape.vars, layout)
-    if isinstance(shape.states, str):
-        states.check_folder(joined(layout.root, shape.states), sources, machine, place / "states")
+    sources = find_sources(by_state.values(), given.vars, layout)
+    if isinstance(given.states, str):
+        states.check_folder(joined(layout.root, given.states), sources, machine, place / "states")
     if checked.is_valid("states") and (
-        len(place.mistakes.found) == before or len(written) == len(shape.states)
+        len(place.mistakes.found) == before or len(written) == len(given.states)
     ):
         states.check_coverage(written, machine, place / "states")
     return Watch(
@@ -129,25 +129,25 @@ def _states_watch(
         rules=Rules(
             playbooks=frozenset(by_state),
             machine=machine,
-            poll_interval=shape.poll_interval,
-            reapply_period=shape.reapply_period or None,
-            names=Names(**shape.names.model_dump(exclude_none=True)) if shape.names else Names(),
-            guards=build_guards(shape.guards, machine, shape.kind, place / "guards"),
+            poll_interval=given.poll_interval,
+            reapply_period=given.reapply_period or None,
+            names=Names(**given.names.model_dump(exclude_none=True)) if given.names else Names(),
+            guards=build_guards(given.guards, machine, given.kind, place / "guards"),
         ),
-        revision=revision(by_state, shape.vars, sources, layout.root),
+        revision=revision(by_state, given.vars, sources, layout.root),
         dependencies=dependencies,
         conversions=conversions,
-        converts=shape.conversions is not None,
+        converts=given.conversions is not None,
     )
 
 
-def _dependency(name: str, shape: DependencyShape, place: Place) -> Dependency:
-    if bool(shape.name) == bool(shape.name_from):
+def _dependency(name: str, given: DependencySchema, place: Place) -> Dependency:
+    if bool(given.name) == bool(given.name_from):
         place.report(f"dependency {name} needs either `name` or `nameFrom`, and not both")
-    elif shape.optional and shape.name:
+    elif given.optional and given.name:
         (place / "optional").report(
             "`optional` lets the `nameFrom` field be unset, so it has no effect with `name`"
         )
     return Dependency(
-        shape.kind, shape.name, shape.name_from, shape.optional, shape.needed_for_deletion
+        given.kind, given.name, given.name_from, given.optional, given.needed_for_deletion
     )

@@ -39,7 +39,7 @@ def runs_folder() -> Iterator[Path]:
 
 def end_orphaned_run(folder: Path) -> None:
     """Do what the run's supervisor would have, had it lived."""
-    processes.kill_marked(folder)
+    processes.kill_labelled(folder)
     remove(folder)
 
 

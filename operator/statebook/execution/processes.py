@@ -95,7 +95,7 @@ def kill_descendants(spare: Container[int] = ()) -> None:
                 os.waitpid(child.pid, os.WNOHANG)
 
 
-def mark(folder: Path) -> None:
+def label_as_run(folder: Path) -> None:
     """Label this process and all that descend from it as the run's, whoever adopts them later.
 
     The label is a resource limit, because a fork does not show a changed environment to others,
@@ -106,10 +106,10 @@ def mark(folder: Path) -> None:
             resource.setrlimit(_RLIMIT_LOCKS, (_label(folder), resource.RLIM_INFINITY))
 
 
-def kill_marked(folder: Path) -> None:
+def kill_labelled(folder: Path) -> None:
     """Kill until none is left. Only Linux can find them."""
     deadline, killed = time.monotonic() + _KILL_TIMEOUT, set()
-    while time.monotonic() < deadline and (targets := _marked(_label(folder))):
+    while time.monotonic() < deadline and (targets := _labelled(_label(folder))):
         for process in targets:
             with suppress(psutil.Error):
                 process.kill()
@@ -122,7 +122,7 @@ def _label(folder: Path) -> int:
     return int.from_bytes(hashlib.sha256(bytes(folder)).digest()[:7]) | 1 << 56
 
 
-def _marked(label: int) -> list[psutil.Process]:
+def _labelled(label: int) -> list[psutil.Process]:
     found = []
     for pid in psutil.pids() if sys.platform == "linux" else ():
         with suppress(psutil.Error, OSError):

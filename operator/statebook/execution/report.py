@@ -1,4 +1,4 @@
-"""The operator's account of one run: what the playbook reported and printed, made into a result."""
+"""Makes a run's result from what its playbook reported and printed."""
 
 import logging
 import re

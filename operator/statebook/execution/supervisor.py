@@ -5,7 +5,7 @@ the playbook ends, and also when the operator closes its own end of the lifeline
 timeout, a cancellation and the operator's death all look from here.
 
 If it is killed, the lifeline closes with no exit status. The operator then finds the run's
-processes by their mark, whether or not the launcher is still there to adopt them.
+processes by their label, whether or not the launcher is still there to adopt them.
 
 Caveat: off Linux, a daemon that has already left the process tree is not found.
 """
@@ -31,7 +31,7 @@ def supervise(play: Play, runs: Path, lifeline: int, reports: int, output: int) 
     processes.adopt_orphans()
     signals = processes.signals_as_pipe(signal.SIGCHLD, signal.SIGTERM)
     folder = runs / str(os.getpid())
-    processes.mark(folder)
+    processes.label_as_run(folder)
     try:
         os.write(lifeline, b"%d\n" % os.getpid())
     except ConnectionError:  # cancelled already

@@ -54,14 +54,16 @@ class SetAside:
     """For JSON that is passed on: `keep` is a `stand_in`, and `put_back` undoes it."""
 
     def __init__(self) -> None:
-        self._mark, self._subtrees = secrets.token_hex(16), list[str]()
+        self._prefix, self._subtrees = secrets.token_hex(16), list[str]()
 
     def keep(self, subtree: str) -> str:
         self._subtrees.append(subtree)
-        return f"{self._mark}-{len(self._subtrees) - 1}"
+        return f"{self._prefix}-{len(self._subtrees) - 1}"
 
     def put_back(self, text: str) -> str:
-        return re.sub(f'"{self._mark}-([0-9]+)"', lambda found: self._subtrees[int(found[1])], text)
+        return re.sub(
+            f'"{self._prefix}-([0-9]+)"', lambda found: self._subtrees[int(found[1])], text
+        )
 
 
 def _flattened(text: str, deepest: int, stand_in: Callable[[str], str]) -> str:

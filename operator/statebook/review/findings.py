@@ -17,7 +17,8 @@ class Finding:
     """The operator can work in spite of it."""
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, (self.where, "warning" * self.warning, self.message)))
+        parts = (self.where, "warning" if self.warning else "", self.message)
+        return ": ".join(filter(None, parts))
 
 
 def at_line(file: Path | str, line: int = 0) -> str:

@@ -99,7 +99,7 @@ def _check(value: Any, schema: Any, place: Place, name: str) -> None:
     limits = json.dumps({key: schema[key] for key in _LIMITS if key in schema})
     if error := next(_validator(limits).iter_errors(value), None):
         to_quote = schema.get("type") == "string" and isinstance(value, int | float)
-        place.report(f"{name}: {error.message[-200:]}{'; put it in quotes' * to_quote}")
+        place.report(f"{name}: {error.message[-200:]}{'; put it in quotes' if to_quote else ''}")
     elif isinstance(value, str) and not _may_match(schema.get("pattern"), value):
         place.report(f"{name}: {quoted(value)} does not match {schema['pattern']}")
     elif isinstance(value, list):

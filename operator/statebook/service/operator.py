@@ -121,7 +121,8 @@ async def _start(
 
 async def _find_stuck(api: Api, shell: Shell, workers: Workers) -> str | None:
     problems = [f"the watch on {path} is down" for path in shell.stuck()]
-    problems += ["a reconcile step is long past its run's timeout"] * workers.stuck()
+    if workers.stuck():
+        problems.append("a reconcile step is long past its run's timeout")
     if not problems:
         return None
     try:

@@ -6,14 +6,14 @@ from statebook.config.ansible.layout import Layout, is_file
 from statebook.config.files.mistakes import Place
 from statebook.config.files.templates import Template
 from statebook.config.watch import Conversion
-from statebook.config.watches.schema import ConversionShape
+from statebook.config.watches.schema import ConversionSchema
 from statebook.errors import ConfigError
 
 
 def build_conversions(
-    shapes: Sequence[ConversionShape], version: str, layout: Layout, place: Place
+    listed: Sequence[ConversionSchema], version: str, layout: Layout, place: Place
 ) -> tuple[Conversion, ...]:
-    pairs = [(shape.from_version, shape.to_version) for shape in shapes]
+    pairs = [(given.from_version, given.to_version) for given in listed]
     conversions = []
     for n, (source, target) in enumerate(pairs):
         if source == target:
@@ -24,7 +24,7 @@ def build_conversions(
             (place / n).report(f"the conversion back, from {target} to {source}, is missing")
         elif route([*pairs, *(pair[::-1] for pair in pairs)], source, version) is None:
             (place / n).report(f"no conversions lead from {source} to the watched {version}")
-        template = layout.file(shapes[n].template, "template", place / n / "template")
+        template = layout.file(listed[n].template, "template", place / n / "template")
         if is_file(template):
             try:
                 Template(template)

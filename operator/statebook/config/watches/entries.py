@@ -5,30 +5,30 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from statebook.config.files.mistakes import Place, hint, quoted
-from statebook.config.watches.schema import EntryShape
+from statebook.config.watches.schema import EntrySchema
 from statebook.config.watches.selectors import build_selector
 
 _VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
 _SPECIAL_VERBS = ("*", "use", "bind", "escalate", "impersonate", "approve", "sign", "attest")
 
 
-def entry_fields(shape: EntryShape, place: Place) -> Mapping[str, Any]:
+def entry_fields(given: EntrySchema, place: Place) -> Mapping[str, Any]:
     """The fields of a Watch that do not depend on what runs for it."""
-    check_vars(shape.vars, place)
-    for n, rule in enumerate(shape.permissions):
+    check_vars(given.vars, place)
+    for n, rule in enumerate(given.permissions):
         for verb in set(rule.verbs).difference(_VERBS, _SPECIAL_VERBS):
             at = place / "permissions" / n / "verbs"
             at.report(f"unknown verb {quoted(verb)}{hint(verb, _VERBS)}")
     return {
-        "group": shape.group,
-        "version": shape.version,
-        "kind": shape.kind,
-        "vars": shape.vars,
-        "selector": build_selector(shape.selector, place / "selector"),
-        "watch_children": shape.watch_dependent_resources,
-        "allow_empty_plays": shape.allow_empty_plays,
+        "group": given.group,
+        "version": given.version,
+        "kind": given.kind,
+        "vars": given.vars,
+        "selector": build_selector(given.selector, place / "selector"),
+        "watch_children": given.watch_dependent_resources,
+        "allow_empty_plays": given.allow_empty_plays,
         "permissions": tuple(
-            rule.model_dump(by_alias=True, exclude_defaults=True) for rule in shape.permissions
+            rule.model_dump(by_alias=True, exclude_defaults=True) for rule in given.permissions
         ),
     }
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from statebook.config.files.mistakes import Place, fold, hint, quoted
 from statebook.config.watches.field_types import format_field_path
-from statebook.config.watches.schema import GuardShape, MachineShape, StateShape
+from statebook.config.watches.schema import GuardSchema, MachineSchema, StateSchema
 from statebook.lifecycle.machine import DELETION_STATES, STATE_NAME, Machine, State
 from statebook.lifecycle.rules import Guard
 
@@ -20,12 +20,12 @@ def find_state(word: str, names: Collection[str], kind: str, place: Place) -> st
     return found
 
 
-def build_machine(shape: MachineShape, kind: str, place: Place) -> Machine:
+def build_machine(given: MachineSchema, kind: str, place: Place) -> Machine:
     before = len(place.mistakes.found)
-    names = _declared_names(shape.states, place / "states")
-    states = [_state(n, shape.states[n], names, kind, place / "states" / n) for n in names]
-    initial = find_state(shape.initial, names, kind, place / "initial")
-    machine = Machine.of(initial or shape.initial, *states)
+    names = _declared_names(given.states, place / "states")
+    states = [_state(n, given.states[n], names, kind, place / "states" / n) for n in names]
+    initial = find_state(given.initial, names, kind, place / "initial")
+    machine = Machine.of(initial or given.initial, *states)
     if initial and machine.states[initial].halted:
         (place / "initial").report(f"the initial state {initial} cannot be halted")
     if not any(state.settled for state in states):
@@ -69,26 +69,26 @@ def _declared_names(words: Iterable[str], place: Place) -> list[str]:
     return list(names.values())
 
 
-def _state(name: str, shape: StateShape, names: list[str], kind: str, place: Place) -> State:
+def _state(name: str, given: StateSchema, names: list[str], kind: str, place: Place) -> State:
     def target(word: str, at: Place) -> str | None:
         if fold(word) not in _DELETION:
             return find_state(word, names, kind, at)
         at.report(f"{name} cannot lead to {word}: only deleting the object starts its deletion")
         return None
 
-    found = (target(word, place / "next" / n) for n, word in enumerate(shape.next))
+    found = (target(word, place / "next" / n) for n, word in enumerate(given.next))
     targets = tuple(dict.fromkeys(filter(None, found)))
-    on_error = target(shape.on_error, place / "onError") if shape.on_error else None
-    at_rest = shape.settled or shape.halted
-    if shape.settled and shape.halted:
+    on_error = target(given.on_error, place / "onError") if given.on_error else None
+    at_rest = given.settled or given.halted
+    if given.settled and given.halted:
         place.report(f"{name} cannot be both settled and halted")
-    if not at_rest and not shape.next:
+    if not at_rest and not given.next:
         place.report(f"{name} leads nowhere; give it `next`, or mark it settled or halted")
     if on_error == name:
         (place / "onError").report(f"onError of {name} must be another state; omit it to retry")
-    if shape.deadline and at_rest:
+    if given.deadline and at_rest:
         (place / "deadline").report(f"{name} is settled or halted, so it cannot have a deadline")
-    elif shape.deadline and not shape.on_error:
+    elif given.deadline and not given.on_error:
         (place / "deadline").report(
             f"the deadline of {name} needs `onError`, the state to go to when it passes"
         )
@@ -96,23 +96,23 @@ def _state(name: str, shape: StateShape, names: list[str], kind: str, place: Pla
         name,
         next=targets,
         defaults=() if at_rest else targets[:1],
-        settled=shape.settled,
-        halted=shape.halted,
-        deadline=shape.deadline,
+        settled=given.settled,
+        halted=given.halted,
+        deadline=given.deadline,
         on_error=on_error,
     )
 
 
 def build_guards(
-    shapes: Sequence[GuardShape], machine: Machine, kind: str, place: Place
+    listed: Sequence[GuardSchema], machine: Machine, kind: str, place: Place
 ) -> tuple[Guard, ...]:
-    return tuple(_guard(shape, machine, kind, place / n) for n, shape in enumerate(shapes))
+    return tuple(_guard(given, machine, kind, place / n) for n, given in enumerate(listed))
 
 
-def _guard(shape: GuardShape, machine: Machine, kind: str, place: Place) -> Guard:
-    if shape.immutable == bool(shape.locked_in):
+def _guard(given: GuardSchema, machine: Machine, kind: str, place: Place) -> Guard:
+    if given.immutable == bool(given.locked_in):
         place.report("a guard needs either `lockedIn` or `immutable: true`, and not both")
-    for n, path in enumerate(shape.fields):
+    for n, path in enumerate(given.fields):
         # The operator's own writes must never wait for its webhook.
         authored = path[:2] in (("metadata", "labels"), ("metadata", "annotations")) and path[2:]
         if path[0] in ("status", "metadata", "apiVersion", "kind") and not authored:
@@ -122,6 +122,6 @@ def _guard(shape: GuardShape, machine: Machine, kind: str, place: Place) -> Guar
             )
     states = (
         find_state(word, machine.states, kind, place / "lockedIn" / n)
-        for n, word in enumerate(shape.locked_in)
+        for n, word in enumerate(given.locked_in)
     )
-    return Guard(tuple(shape.fields), frozenset(filter(None, states)), shape.immutable)
+    return Guard(tuple(given.fields), frozenset(filter(None, states)), given.immutable)

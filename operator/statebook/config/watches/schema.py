@@ -1,4 +1,4 @@
-"""The shape of watches.yaml. The docstrings here are what editors show."""
+"""The keys of watches.yaml, as pydantic models. The docstrings here are what editors show."""
 
 from typing import Annotated, Any, Literal
 
@@ -16,7 +16,7 @@ _TEXT_OR_MAPPING = Discriminator(
 )
 
 
-class Shape(BaseModel):
+class Schema(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -35,7 +35,7 @@ class Shape(BaseModel):
         return {key: item for key, item in value.items() if item is not None or key not in known}
 
 
-class PlaybookShape(Shape):
+class PlaybookSchema(Schema):
     """What runs in one state: a playbook or a role."""
 
     playbook: Text | None = None
@@ -48,7 +48,7 @@ class PlaybookShape(Shape):
     """The longest that one run in this state may take."""
 
 
-class DependencyShape(Shape):
+class DependencySchema(Schema):
     """A Secret or ConfigMap in the object's namespace, which playbooks can read."""
 
     kind: Literal["Secret", "ConfigMap"]
@@ -63,7 +63,7 @@ class DependencyShape(Shape):
     """Whether deletion waits while it is absent."""
 
 
-class ExpressionShape(Shape):
+class ExpressionSchema(Schema):
     """One requirement on a label."""
 
     key: field_types.LabelKey
@@ -74,16 +74,16 @@ class ExpressionShape(Shape):
     """For In and NotIn."""
 
 
-class SelectorShape(Shape):
+class SelectorSchema(Schema):
     """A Kubernetes label selector."""
 
     match_labels: dict[field_types.LabelKey, field_types.LabelValue] = {}
     """Labels that must have these values."""
-    match_expressions: list[ExpressionShape] = []
+    match_expressions: list[ExpressionSchema] = []
     """Requirements that must all hold."""
 
 
-class NamesShape(Shape):
+class NamesSchema(Schema):
     """For objects that already carry another operator's names."""
 
     finalizer: field_types.Finalizer | None = None
@@ -98,7 +98,7 @@ class NamesShape(Shape):
     """Instead of statebook.dev/reapply-period."""
 
 
-class StateShape(Shape):
+class StateSchema(Schema):
     """One state of a declared machine."""
 
     next: Annotated[list[Text], OneOrMore] = []
@@ -113,16 +113,16 @@ class StateShape(Shape):
     """Where the object goes when a run fails, instead of being retried."""
 
 
-class MachineShape(Shape):
+class MachineSchema(Schema):
     """A state machine that replaces the built-in lifecycle. The deletion states are added."""
 
     initial: Text
     """The state of a new object."""
-    states: dict[str, StateShape]
+    states: dict[str, StateSchema]
     """The states, by name."""
 
 
-class GuardShape(Shape):
+class GuardSchema(Schema):
     """Fields that the admission webhook keeps from changing."""
 
     fields: Annotated[list[field_types.FieldName], Field(min_length=1), OneOrMore]
@@ -133,7 +133,7 @@ class GuardShape(Shape):
     """They can never change."""
 
 
-class ConversionShape(Shape):
+class ConversionSchema(Schema):
     """How an object of one version is written in another."""
 
     from_version: field_types.Version = Field(alias="from")
@@ -144,7 +144,7 @@ class ConversionShape(Shape):
     """A Jinja2 template's path, relative to this file."""
 
 
-class PermissionShape(Shape):
+class PermissionSchema(Schema):
     """An RBAC rule, as in a Role."""
 
     api_groups: Annotated[list[str], Field(min_length=1)]
@@ -158,14 +158,14 @@ class PermissionShape(Shape):
 
 
 _Source = Annotated[
-    Annotated[Text, Tag(TEXT)] | Annotated[PlaybookShape, Tag(MAPPING)], _TEXT_OR_MAPPING
+    Annotated[Text, Tag(TEXT)] | Annotated[PlaybookSchema, Tag(MAPPING)], _TEXT_OR_MAPPING
 ]
 _Sources = Annotated[
     Annotated[Text, Tag(TEXT)] | Annotated[dict[str, _Source], Tag(MAPPING)], _TEXT_OR_MAPPING
 ]
 
 
-class EntryShape(Shape):
+class EntrySchema(Schema):
     """What every entry has, whatever runs for it."""
 
     group: field_types.Group
@@ -176,17 +176,17 @@ class EntryShape(Shape):
     """The kind to watch, such as Database."""
     vars: dict[str, Any] = {}
     """Variables for every playbook. Names that start with statebook are reserved."""
-    selector: SelectorShape | None = None
+    selector: SelectorSchema | None = None
     """Only objects with these labels are handled."""
     watch_dependent_resources: bool = True
     """Whether a change to a child runs the playbook again."""
     allow_empty_plays: bool = False
     """Whether a run goes on past a play that matches no host, as long as another play does."""
-    permissions: list[PermissionShape] = []
+    permissions: list[PermissionSchema] = []
     """RBAC rules that the playbooks need."""
 
 
-class FinalizerShape(Shape):
+class FinalizerSchema(Schema):
     """What runs before an object is deleted. By default, the entry's own playbook or role."""
 
     name: field_types.AnyFinalizer
@@ -199,7 +199,7 @@ class FinalizerShape(Shape):
     """Variables for that run. They win over the entry's."""
 
 
-class KindShape(Shape):
+class KindSchema(Schema):
     """A kind, in one version."""
 
     group: field_types.Group = ""
@@ -210,14 +210,14 @@ class KindShape(Shape):
     """Such as ConfigMap."""
 
 
-class SdkKeysShape(Shape):
+class SdkKeysSchema(Schema):
     """The keys that only an entry in Operator SDK's style has."""
 
     playbook: Text | None = None
     """A playbook's path, relative to this file."""
     role: Text | None = None
     """A role's name, its path, or its name in a collection."""
-    finalizer: FinalizerShape | None = None
+    finalizer: FinalizerSchema | None = None
     """What runs before an object is deleted."""
     reconcile_period: field_types.Period | None = None
     """The pause between runs while nothing changes. By default, --reconcile-period."""
@@ -231,7 +231,7 @@ class SdkKeysShape(Shape):
     """Whether the spec's keys are converted to snake case."""
     mark_unsafe: bool = True
     """false lets Jinja in an object be evaluated, with all of the operator's rights."""
-    blacklist: list[KindShape] = []
+    blacklist: list[KindSchema] = []
     """Kinds of children whose changes start no run."""
     max_runner_artifacts: int = 0
     """Has no effect: a run leaves no artifacts."""
@@ -245,7 +245,7 @@ class SdkKeysShape(Shape):
     """The longest that one run may take."""
 
 
-class SdkShape(SdkKeysShape, EntryShape):
+class SdkSchema(SdkKeysSchema, EntrySchema):
     """A kind with one playbook or role, run as Operator SDK's ansible-operator would."""
 
     group: field_types.Group = ""
@@ -254,12 +254,12 @@ class SdkShape(SdkKeysShape, EntryShape):
     """For `statebook manifests`, if the kind is a custom resource of another project."""
 
 
-class WatchShape(EntryShape):
+class WatchSchema(EntrySchema):
     """A kind whose objects are driven by one playbook per state."""
 
     states: _Sources
     """The playbook of each state, or a folder with initial.yml, created.yml and so on."""
-    dependencies: dict[str, DependencyShape] = {}
+    dependencies: dict[str, DependencySchema] = {}
     """Secrets and ConfigMaps, each by the name it has under statebook.dependencies."""
     timeout: Duration = 600.0
     """The longest that one run may take."""
@@ -267,15 +267,15 @@ class WatchShape(EntryShape):
     """The pause between runs while an object stays in an unsettled state."""
     reapply_period: field_types.Period | None = None
     """How often a settled object's playbook runs although nothing changed. By default, never."""
-    names: NamesShape | None = None
+    names: NamesSchema | None = None
     """Other names for the finalizer, the field owner and the annotations."""
-    machine: MachineShape | None = None
+    machine: MachineSchema | None = None
     """States of your own, instead of the built-in lifecycle."""
-    guards: list[GuardShape] = []
+    guards: list[GuardSchema] = []
     """Fields that cannot change in some states, or ever."""
-    conversions: list[ConversionShape] | None = None
+    conversions: list[ConversionSchema] | None = None
     """Templates between the CRD's versions. An empty list only registers the webhook."""
-    formerly: SdkKeysShape | None = None
+    formerly: SdkKeysSchema | None = None
     """The Operator SDK keys that this entry had before `states`, so that its objects carry over."""
 
 
@@ -284,5 +284,5 @@ def watches_schema() -> dict[str, Any]:
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "Statebook watches.yaml",
-        **TypeAdapter(list[WatchShape | SdkShape]).json_schema(),
+        **TypeAdapter(list[WatchSchema | SdkSchema]).json_schema(),
     }

@@ -13,23 +13,23 @@ from statebook.config.ansible.layout import Layout, is_file, is_folder, joined
 from statebook.config.files.mistakes import Place
 from statebook.config.watch import Finalizer, Playbook, Role, SdkWatch, Watch
 from statebook.config.watches.entries import check_vars, entry_fields
-from statebook.config.watches.schema import FinalizerShape, SdkKeysShape, SdkShape, WatchShape
+from statebook.config.watches.schema import FinalizerSchema, SdkKeysSchema, SdkSchema, WatchSchema
 from statebook.config.watches.validation import Validated
 from statebook.lifecycle.machine import DELETION_REQUESTED
 
 
 def sdk_watch(
-    shape: SdkShape, checked: Validated[SdkShape], layout: Layout, place: Place
+    given: SdkSchema, checked: Validated[SdkSchema], layout: Layout, place: Place
 ) -> SdkWatch | None:
-    shared = {**entry_fields(shape, place), "plural": shape.plural}
+    shared = {**entry_fields(given, place), "plural": given.plural}
     if not (checked.is_valid("playbook") and checked.is_valid("role")):
         return None
-    return _built(shape, shared, layout, place, checked.is_valid("finalizer"))
+    return _built(given, shared, layout, place, checked.is_valid("finalizer"))
 
 
-def former_watch(shape: SdkKeysShape, watch: Watch, layout: Layout, place: Place) -> SdkWatch:
+def former_watch(given: SdkKeysSchema, watch: Watch, layout: Layout, place: Place) -> SdkWatch:
     """Only its finalizer ever runs again, so a playbook or role that it does not use may go."""
-    if finalizer := shape.finalizer:
+    if finalizer := given.finalizer:
         if finalizer.name == watch.rules.names.finalizer:
             (place / "formerly" / "finalizer" / "name").report(
                 "the former finalizer needs a name of its own; leave out `names.finalizer`"
@@ -48,14 +48,14 @@ def former_watch(shape: SdkKeysShape, watch: Watch, layout: Layout, place: Place
     inherited = ("group", "version", "kind", "vars", "allow_empty_plays")
     shared = {key: getattr(watch, key) for key in inherited}
     runs = finalizer is not None and not (finalizer.playbook or finalizer.role)
-    return _built(shape, shared, layout, place / "formerly", runs=runs)
+    return _built(given, shared, layout, place / "formerly", runs=runs)
 
 
 def without_sdk_keys(entry: Any, place: Place) -> Any:
     """An entry that has just gained `states` is told where its other keys belong."""
     if not isinstance(entry, dict) or "states" not in entry:
         return entry
-    only_sdk = SdkKeysShape.model_fields.keys() - WatchShape.model_fields.keys()
+    only_sdk = SdkKeysSchema.model_fields.keys() - WatchSchema.model_fields.keys()
     left_over = entry.keys() & set(map(to_camel, only_sdk))
     for key in sorted(left_over):
         (place / key).report(
@@ -79,57 +79,57 @@ def with_labels_as_text(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _built(
-    shape: SdkKeysShape,
+    given: SdkKeysSchema,
     shared: Mapping[str, Any],
     layout: Layout,
     place: Place,
     sound_finalizer: bool = True,
     runs: bool = True,
 ) -> SdkWatch:
-    source = _source(shape, layout, place) if runs else Path()
+    source = _source(given, layout, place) if runs else Path()
     if source is None:
         place.report(f"{shared['kind']} needs a `playbook` or a `role` here")
-    playbook = Playbook(source or Path(), shape.timeout)
-    finalizer = shape.finalizer if sound_finalizer else None
+    playbook = Playbook(source or Path(), given.timeout)
+    finalizer = given.finalizer if sound_finalizer else None
     return SdkWatch(
         **shared,
         playbook=playbook,
         finalizer=_finalizer(finalizer, playbook, layout, place / "finalizer")
         if finalizer
         else None,
-        period=shape.reconcile_period or None,
-        manage_status=shape.manage_status,
-        watch_cluster_scoped=shape.watch_cluster_scoped_resources,
-        watch_annotations=shape.watch_annotations_changes,
-        snake_case=shape.snake_case_parameters,
-        templates_spec=not shape.mark_unsafe,
+        period=given.reconcile_period or None,
+        manage_status=given.manage_status,
+        watch_cluster_scoped=given.watch_cluster_scoped_resources,
+        watch_annotations=given.watch_annotations_changes,
+        snake_case=given.snake_case_parameters,
+        templates_spec=not given.mark_unsafe,
         blacklist=frozenset(
-            (f"{each.group}/{each.version}".lstrip("/"), each.kind) for each in shape.blacklist
+            (f"{each.group}/{each.version}".lstrip("/"), each.kind) for each in given.blacklist
         ),
-        written=frozenset(map(to_camel, shape.model_fields_set)),
+        written=frozenset(map(to_camel, given.model_fields_set)),
     )
 
 
-def _finalizer(shape: FinalizerShape, usual: Playbook, layout: Layout, place: Place) -> Finalizer:
-    check_vars(shape.vars, place)
-    source = _source(shape, layout, place)
-    if source is None and not shape.vars:
+def _finalizer(given: FinalizerSchema, usual: Playbook, layout: Layout, place: Place) -> Finalizer:
+    check_vars(given.vars, place)
+    source = _source(given, layout, place)
+    if source is None and not given.vars:
         place.report("a finalizer needs a `playbook`, a `role`, or `vars` that mark its run")
-    return Finalizer(shape.name, replace(usual, source=source or usual.source), shape.vars)
+    return Finalizer(given.name, replace(usual, source=source or usual.source), given.vars)
 
 
 def _source(
-    shape: SdkKeysShape | FinalizerShape, layout: Layout, place: Place
+    given: SdkKeysSchema | FinalizerSchema, layout: Layout, place: Place
 ) -> Path | Role | None:
     """As in ansible-operator, a playbook wins over a role, and the working folder is searched."""
-    if shape.playbook:
-        here = joined(Path.cwd(), shape.playbook)
-        if is_file(here) and not is_file(joined(layout.root, shape.playbook)):
+    if given.playbook:
+        here = joined(Path.cwd(), given.playbook)
+        if is_file(here) and not is_file(joined(layout.root, given.playbook)):
             return here
-        return layout.file(shape.playbook, "playbook", place / "playbook")
-    if not shape.role:
+        return layout.file(given.playbook, "playbook", place / "playbook")
+    if not given.role:
         return None
-    name = shape.role
+    name = given.role
     if layout.role_folder(name) is None:
         bases = [*layout.configured("roles_path"), Path.cwd()]
         found = filter(is_folder, (joined(base / "roles", name) for base in bases))

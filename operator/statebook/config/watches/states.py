@@ -8,7 +8,7 @@ from statebook.config.ansible.layout import Layout, entries, is_file, is_folder,
 from statebook.config.files.mistakes import Place, fold, nearest, quoted
 from statebook.config.watch import Playbook, Role
 from statebook.config.watches.machines import find_state, reachable
-from statebook.config.watches.schema import PlaybookShape, WatchShape
+from statebook.config.watches.schema import PlaybookSchema, WatchSchema
 from statebook.lifecycle import machine as states
 from statebook.lifecycle.machine import LIFECYCLE, Machine
 
@@ -31,10 +31,10 @@ class Written:
 
 
 def written_playbooks(
-    shape: WatchShape, machine: Machine, layout: Layout, place: Place
+    given: WatchSchema, machine: Machine, layout: Layout, place: Place
 ) -> dict[str, Written]:
     found: dict[str, Written] = {}
-    for state, written in _listed(shape, machine, layout, place):
+    for state, written in _listed(given, machine, layout, place):
         if found.setdefault(state, written) is not written:
             written.place.report(f"{state} has two playbooks; keep one")
     return found
@@ -87,33 +87,33 @@ def check_folder(folder: Path, used: Collection[Path], machine: Machine, place: 
 
 
 def _listed(
-    shape: WatchShape, machine: Machine, layout: Layout, place: Place
+    given: WatchSchema, machine: Machine, layout: Layout, place: Place
 ) -> Iterator[tuple[str, Written]]:
-    if isinstance(shape.states, str):
-        if not is_folder(folder := joined(layout.root, shape.states)):
+    if isinstance(given.states, str):
+        if not is_folder(folder := joined(layout.root, given.states)):
             fix = "; write `Initial: PATH` under it" if is_file(folder) else layout.near(folder)
-            place.report(f"states: {quoted(shape.states)} is not a folder{fix}")
+            place.report(f"states: {quoted(given.states)} is not a folder{fix}")
         by_fold = {fold(name): name for name in machine.states}
         for path in _yaml_files(folder):
             if state := by_fold.get(fold(path.stem)):
-                yield state, Written(Playbook(path, shape.timeout), place)
+                yield state, Written(Playbook(path, given.timeout), place)
         return
-    for word, value in shape.states.items():
-        state = find_state(word, machine.states, shape.kind, place / word)
-        one = PlaybookShape(playbook=value) if isinstance(value, str) else value
-        playbook = Playbook(_source(one, layout, place / word), one.timeout or shape.timeout)
+    for word, value in given.states.items():
+        state = find_state(word, machine.states, given.kind, place / word)
+        one = PlaybookSchema(playbook=value) if isinstance(value, str) else value
+        playbook = Playbook(_source(one, layout, place / word), one.timeout or given.timeout)
         if state:
             yield state, Written(playbook, place / word)
 
 
-def _source(shape: PlaybookShape, layout: Layout, place: Place) -> Path | Role:
-    if bool(shape.playbook) == bool(shape.role):
+def _source(given: PlaybookSchema, layout: Layout, place: Place) -> Path | Role:
+    if bool(given.playbook) == bool(given.role):
         place.report(f"{place.steps[-1]} needs either `playbook` or `role`, and not both")
-    elif shape.tasks_from and not shape.role:
+    elif given.tasks_from and not given.role:
         (place / "tasksFrom").report("`tasksFrom` goes with `role`, not with `playbook`")
-    if shape.role:
-        return layout.role(shape.role, shape.tasks_from, place)
-    return layout.file(shape.playbook, "playbook", place / "playbook") if shape.playbook else Path()
+    if given.role:
+        return layout.role(given.role, given.tasks_from, place)
+    return layout.file(given.playbook, "playbook", place / "playbook") if given.playbook else Path()
 
 
 def _yaml_files(folder: Path) -> list[Path]:

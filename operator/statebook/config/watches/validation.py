@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from statebook.config.files.mistakes import Place, Steps, hint, nearest, quoted
-from statebook.config.watches.schema import MAPPING, TEXT, Shape
+from statebook.config.watches.schema import MAPPING, TEXT, Schema
 
-S = TypeVar("S", bound=Shape)
+S = TypeVar("S", bound=Schema)
 
 _EXPECTED = {
     "string_type": "text",
@@ -25,7 +25,7 @@ _EXPECTED = {
 
 @dataclass(frozen=True)
 class Validated(Generic[S]):
-    shape: S | None
+    given: S | None
     """What was left after taking out the wrong parts, so that it can be checked further."""
     wrong: frozenset[Steps] = frozenset()
 

@@ -47,7 +47,7 @@ def preload(module: ModuleCode) -> None:
 
 
 def _parse(source: bytes) -> ast.Module:
-    if any(mark in source.lower() for mark in _NEEDS_A_PAYLOAD):
+    if any(sign in source.lower() for sign in _NEEDS_A_PAYLOAD):
         raise ValueError("needs a payload")
     return ast.parse(source)
 

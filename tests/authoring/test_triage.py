@@ -10,7 +10,7 @@ from statebook.config.load import load_project
 from statebook.errors import StatebookError
 from statebook.kube.client.api import connect
 from statebook.testing import condition
-from statebook.triage.release import plan_release, release
+from statebook.triage.release import plan_releases, release
 from statebook.triage.targets import find_kind
 from tests.authoring.files import open_crd, playbook, write
 
@@ -185,7 +185,7 @@ def test_release_frees_a_namespace_that_took_its_operator_first(root, on_cluster
 def test_release_keeps_edits_made_while_it_asks_and_spares_a_namesake(root, cluster, namespace):
     async def released(lamp, meanwhile):
         async with connect(cluster.control_plane.kubeconfig) as api:
-            plan = await plan_release(api, await find_kind(api, "lamp", None), lamp)
+            (plan,) = await plan_releases(api, await find_kind(api, "lamp", None), [lamp])
             meanwhile()
             await release(api, plan)
 

@@ -7,8 +7,8 @@ import yaml
 from typer.testing import CliRunner
 
 from statebook.cli.crds import crds
-from statebook.config.crds import completed_crd, completed_crds, status_problems
-from statebook.config.status_schema import OPEN
+from statebook.config.crds import completed_crd, completed_crds
+from statebook.config.status_schema import OPEN, status_problems
 from statebook.errors import ConfigError, StatebookError
 from statebook.testing import ApiError
 

@@ -9,7 +9,8 @@ import yaml
 
 from statebook.config.crds import completed_crds
 from statebook.kube.client.api import connect
-from statebook.webhooks.serving import WebhookOptions, serve_webhooks
+from statebook.webhooks.options import WebhookOptions
+from statebook.webhooks.serving import serve_webhooks
 from tests.harness.objects import OPEN, crd, refusal
 from tests.harness.project import Project
 

@@ -5,7 +5,7 @@ import yaml
 
 from statebook.errors import ConfigError, StatebookError
 from statebook.webhooks.manifests import webhook_configuration, webhook_rules
-from statebook.webhooks.serving import Service, WebhookOptions
+from statebook.webhooks.options import Service, WebhookOptions
 from tests.harness.ports import reserved_port
 from tests.webhooks.project import GUARDS, Pools, version
 

@@ -48,7 +48,7 @@ def _interrupt_once(*_: object) -> None:
 
 def _develop(watches_file: Path, run_flags: list[str], postgres: bool) -> None:
     from statebook.cli.dev_view import View, rows
-    from statebook.config.crds import completed_crds, crd_folder
+    from statebook.config.crds import completed_crds, crd_folder, crd_of
     from statebook.config.load import load_project
     from statebook.local.client import Client
     from statebook.local.control_plane import ControlPlane
@@ -57,9 +57,8 @@ def _develop(watches_file: Path, run_flags: list[str], postgres: bool) -> None:
     from statebook.local.reloader import Reloader
 
     project = load_project(watches_file)  # a mistake should not have to wait for a cluster
-    specs = [crd["spec"] for crd in completed_crds(project)]
-    defined = {(spec["group"], spec["names"]["kind"]) for spec in specs}
-    if missing := [w.kind for w in project.watches if (w.group, w.kind) not in defined]:
+    crds = completed_crds(project)
+    if missing := [w.kind for w in project.watches if not crd_of(crds, w.group, w.kind)]:
         fix = f"put it in {crd_folder(project)}, beside watches.yaml"
         raise ConfigError(f"no CRD for {', '.join(missing)}; {fix}")
     with contextlib.ExitStack() as stack:

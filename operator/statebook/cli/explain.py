@@ -25,8 +25,9 @@ def explain(
     """
     import asyncio
 
+    from statebook.kube.client.api import cluster_at_hand
     from statebook.triage import explain as explaining
-    from statebook.triage.context import cluster_at_hand, project_at_hand
+    from statebook.triage.context import project_at_hand
     from statebook.triage.targets import find_kind, find_object, split_target
 
     word, name = split_target(target)

@@ -53,7 +53,7 @@ def release(
 async def _plan(
     word: str, name: str, namespace: str | None, project: Project | None
 ) -> tuple[str, list[Plan]]:
-    from statebook.triage.context import cluster_at_hand
+    from statebook.kube.client.api import cluster_at_hand
     from statebook.triage.release import plan_releases
     from statebook.triage.targets import as_stored, find_kind, find_object, list_objects
 
@@ -87,8 +87,8 @@ def _agreed(what: str) -> bool:
 
 
 async def _release(kind: str, plans: list[Plan]) -> None:
+    from statebook.kube.client.api import cluster_at_hand
     from statebook.triage import release as releasing
-    from statebook.triage.context import cluster_at_hand
 
     async with cluster_at_hand() as api:
         for plan in plans:

@@ -1,5 +1,6 @@
 """Reads a project's CRDs and adds what Statebook needs to those that it watches."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,10 @@ import jsonschema
 from statebook.config.ansible.layout import entries, is_folder
 from statebook.config.files.manifests import objects_in, read_manifests
 from statebook.config.files.mistakes import Mistakes, Place, hint, quoted, shown
-from statebook.config.manifests import is_manifest
+from statebook.config.manifest_files import is_manifest
 from statebook.config.status_schema import OPEN, completed_status, status_problems
 from statebook.config.watch import Project, Watch
 from statebook.errors import ConfigError
-
-__all__ = ["completed_crd", "completed_crds", "crd_files", "crd_folder", "status_problems"]
 
 _STATE = {"name": "State", "type": "string"}
 _STATE["jsonPath"] = '.status.conditions[?(@.type=="State")].reason'
@@ -58,6 +57,13 @@ def crd_folder(project: Project) -> str:
 
 def crd_files(project: Project) -> list[Path]:
     return list(filter(is_manifest, entries(project.root / crd_folder(project))))
+
+
+def crd_of(crds: Iterable[dict[str, Any]], group: str, kind: str) -> dict[str, Any] | None:
+    for crd in crds:
+        if crd["spec"]["group"] == group and crd["spec"]["names"]["kind"] == kind:
+            return crd
+    return None
 
 
 def completed_crds(project: Project) -> list[dict[str, Any]]:

@@ -126,10 +126,14 @@ def _field(parent: Schema, name: str) -> Schema | None:
     return {OPEN: True} if parent.get(OPEN) else None
 
 
+def schema_of(crd: Mapping[str, Any], version: str) -> Schema:
+    found: Schema = next((v for v in crd["spec"]["versions"] if v["name"] == version), {})
+    return _at(found, "schema", "openAPIV3Schema")
+
+
 def has_field(crd: Mapping[str, Any], version: str, path: tuple[str, ...]) -> bool:
     """Whether an object of this version can hold anything at `path`."""
-    found: Schema = next((v for v in crd["spec"]["versions"] if v["name"] == version), {})
-    schema: Schema | None = _at(found, "schema", "openAPIV3Schema")
+    schema: Schema | None = schema_of(crd, version)
     for name in path:
         schema = None if schema is None else _field(schema, name)
     return schema is not None or path[0] == "metadata"

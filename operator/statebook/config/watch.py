@@ -57,6 +57,8 @@ class Entry(ABC):
     allow_empty_plays: bool = False
     permissions: tuple[Mapping[str, Any], ...] = ()
     """RBAC rules that the playbooks need, as the API server spells them."""
+    plural: str | None = None
+    """For generated roles, if the project has no CRD for it. The operator asks the cluster."""
 
     @property
     def api_version(self) -> str:
@@ -122,8 +124,6 @@ class SdkWatch(Entry):
     """The apiVersion and kind of children that are not watched."""
     written: frozenset[str] = frozenset()
     """The keys that the entry spells out."""
-    plural: str | None = None
-    """For generated roles. The operator itself asks the cluster."""
 
     @property
     def all_playbooks(self) -> tuple[Playbook, ...]:

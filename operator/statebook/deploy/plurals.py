@@ -4,26 +4,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from statebook.config.crds import crd_folder
+from statebook.config.crds import crd_folder, crd_of
 from statebook.config.files.manifests import objects_in, read_manifests
 from statebook.config.files.mistakes import Mistakes
-from statebook.config.manifests import manifest_files
-from statebook.config.watch import Entry, Project, SdkWatch
+from statebook.config.manifest_files import manifest_files
+from statebook.config.watch import Entry, Project
 from statebook.deploy.scopes import BUILT_IN_GROUPS, usual_plural
 from statebook.errors import ConfigError
 from statebook.kube.resources import Object
+from statebook.styles.registry import style_of
 
 
 def plural_of(entry: Entry, project: Project, crds: Sequence[Object]) -> str:
     """An entry without states may watch a kind that is not the project's own."""
-    names = (crd["spec"]["names"] for crd in crds if crd["spec"]["group"] == entry.group)
-    in_crd = next((str(each["plural"]) for each in names if each["kind"] == entry.kind), None)
-    stated = entry.plural if isinstance(entry, SdkWatch) else None
+    crd, stated = crd_of(crds, entry.group, entry.kind), entry.plural
+    in_crd = str(crd["spec"]["names"]["plural"]) if crd else None
     if in_crd and stated and in_crd != stated:
         raise ConfigError(f"{entry.kind}: `plural` is {stated}, but its CRD says {in_crd}")
     if known := in_crd or stated:
         return known
-    if not isinstance(entry, SdkWatch):
+    if style_of(entry).lifecycle:
         raise ConfigError(
             f"{entry.kind} is watched, but {crd_folder(project)} has no CRD for it in the group "
             f"{entry.group}. Put it there: the roles need its plural and its scope."

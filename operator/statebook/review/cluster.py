@@ -3,17 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import aiohttp
-
-from statebook.config.crds import completed_crds
+from statebook.config.crds import completed_crds, crd_of
+from statebook.config.status_schema import schema_of
 from statebook.config.watch import Project
 from statebook.control import permissions
 from statebook.errors import ConfigError
-from statebook.kube.client.api import Api, ApiError
-from statebook.kube.client.credentials import Credentials
-from statebook.kube.client.discovery import Served, discover_all
-from statebook.kube.resources import CRDS, Object, Ref
-from statebook.review.crds import crd_of, schema_of
+from statebook.kube.client.api import Api, cluster_at_hand
+from statebook.kube.client.discovery import Served, discover_all, readable_crd
+from statebook.kube.resources import Object
 from statebook.review.findings import Finding
 from statebook.styles.preflight import preflight
 
@@ -22,21 +19,11 @@ async def review_cluster(
     project: Project, namespaces: Sequence[str], user: str | None
 ) -> list[Finding]:
     """Permissions are those of `user`, or else of the credentials in use."""
-
-    async def as_user(
-        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-    ) -> aiohttp.ClientResponse:
-        request.headers.update({"Impersonate-User": user} if user else {})
-        return await send(request)
-
-    credentials = Credentials()
-    is_account = user is not None and user.startswith("system:serviceaccount:")
-    home = str(user).split(":")[2] if is_account else credentials.namespace
-    async with credentials.session(as_user) as session:
-        try:
-            return await _inspect(Api(credentials, session), project, namespaces, home)
-        except ApiError as error:
-            raise error.with_advice() from None
+    async with cluster_at_hand() as api:
+        is_account = user is not None and user.startswith("system:serviceaccount:")
+        home = str(user).split(":")[2] if is_account else api.credentials.namespace
+        as_user = api.with_headers({"Impersonate-User": user} if user else {})
+        return await _inspect(as_user, project, namespaces, home)
 
 
 async def _inspect(
@@ -68,12 +55,7 @@ def _own_crds(project: Project) -> list[Object]:
 
 
 async def _outdated(api: Api, served: Served, own: Object) -> list[Finding]:
-    try:
-        installed = await api.get(Ref(CRDS, None, str(served.resource)))
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return []
+    installed = await readable_crd(api, served.resource)
     version = served.resource.version
     ours, theirs = (set(_fields(schema_of(crd, version))) for crd in (own, installed or own))
     if not (lacking := sorted(ours - theirs, key=lambda name: (name.count("."), name))):

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from statebook.config.crds import crd_files
+from statebook.config.crds import crd_files, crd_of
 from statebook.config.files.manifests import objects_in, read_manifests
 from statebook.config.files.mistakes import Mistakes, Place, hint, nearest, quoted
-from statebook.config.status_schema import OPEN, has_field
+from statebook.config.status_schema import OPEN, has_field, schema_of
 from statebook.config.watch import Project, Watch
 from statebook.config.watches.field_types import format_field_path
 from statebook.errors import ConfigError
@@ -25,15 +25,6 @@ _KEYWORDS = (
     *("x-kubernetes-int-or-string", "x-kubernetes-embedded-resource", "x-kubernetes-map-type"),
     *("x-kubernetes-list-type", "x-kubernetes-list-map-keys"),
 )
-
-
-def crd_of(crds: Sequence[Object], group: str, kind: str) -> Object | None:
-    return next((crd for crd in crds if _identity(crd) == (group, kind)), None)
-
-
-def schema_of(crd: Object, version: str) -> dict[str, Any]:
-    found: Object = next((v for v in crd["spec"]["versions"] if v["name"] == version), {})
-    return (found.get("schema") or {}).get("openAPIV3Schema") or {}
 
 
 def _identity(crd: Object) -> tuple[str, str]:

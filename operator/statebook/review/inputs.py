@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from statebook.config.files.mistakes import hint
-from statebook.config.status_schema import has_field
+from statebook.config.status_schema import has_field, schema_of
 from statebook.config.watch import Watch
 from statebook.kube.resources import Object
-from statebook.review.crds import schema_of
 
 INPUTS = (
     *("name", "namespace", "object", "spec", "status", "state", "previous_state", "attempt"),

@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from statebook.config.ansible.tasks import Task
-from statebook.config.crds import completed_crds, crd_folder
+from statebook.config.crds import completed_crds, crd_folder, crd_of
 from statebook.config.files.documents import read_located
 from statebook.config.files.manifests import objects_in
 from statebook.config.files.mistakes import Mistakes, Place
 from statebook.config.watch import Project, Watch
 from statebook.errors import ConfigError, StatebookError
 from statebook.kube.resources import Object
-from statebook.review.crds import crd_findings, crd_of, watch_findings
+from statebook.review.crds import crd_findings, watch_findings
 from statebook.review.facts import fact_findings
 from statebook.review.findings import Finding, at, findings_of
 from statebook.review.handlers import handler_findings

@@ -9,15 +9,15 @@ from typing import Any
 
 import jsonschema
 
+from statebook.config.crds import crd_of
 from statebook.config.files.manifests import objects_in, read_manifests
 from statebook.config.files.mistakes import Mistakes, Place, hint, nearest, quoted
-from statebook.config.manifests import manifest_files
-from statebook.config.status_schema import OPEN
+from statebook.config.manifest_files import manifest_files
+from statebook.config.status_schema import OPEN, schema_of
 from statebook.config.watch import Project
 from statebook.errors import ConfigError
 from statebook.kube.resources import Object
 from statebook.lifecycle.machine import IMPORT_REQUESTED
-from statebook.review.crds import crd_of, schema_of
 from statebook.review.findings import Finding, at, at_line, findings_of
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")

@@ -11,7 +11,7 @@ from statebook.config.files.documents import read_located
 from statebook.config.files.manifests import read_manifests
 from statebook.config.files.mistakes import Mistakes
 from statebook.config.load import load_project
-from statebook.config.manifests import manifest_files
+from statebook.config.manifest_files import manifest_files
 
 GROUPS = {
     "database": "db.statebook.dev",

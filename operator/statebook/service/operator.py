@@ -30,7 +30,8 @@ from statebook.service.startup import check_cluster
 from statebook.service.user import named_user
 from statebook.styles.registry import style_of
 from statebook.styles.sdk.playbook_metrics import serve_playbook_metrics
-from statebook.webhooks.serving import Service, WebhookOptions, serve_webhooks
+from statebook.webhooks.options import Service, WebhookOptions
+from statebook.webhooks.serving import serve_webhooks
 
 log = logging.getLogger(__name__)
 

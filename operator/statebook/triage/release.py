@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from statebook.config.watch import Watch
 from statebook.errors import StatebookError
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.observation import Context, observe
 from statebook.lifecycle.rules import Names, Rules
+from statebook.styles.registry import style_of
 from statebook.styles.sdk.children import owner_of
+from statebook.styles.sdk.writes import finalizers
 from statebook.triage.owned import Owned, find_owned
 from statebook.triage.related import ChildReport, child_reports
 from statebook.triage.targets import Kind
@@ -34,15 +35,11 @@ async def plan_releases(api: Api, kind: Kind, objects: Sequence[Object]) -> list
     return [await _plan(api, kind, obj, owned) for obj in objects]
 
 
-async def plan_release(api: Api, kind: Kind, obj: Object) -> Plan:
-    return (await plan_releases(api, kind, [obj]))[0]
-
-
 async def _plan(api: Api, kind: Kind, obj: Object, owned: Owned) -> Plan:
     metadata = obj["metadata"]
     known = kind.watch.finalizers if kind.watch else (Names().finalizer,)
-    ours = tuple(name for name in _finalizers(obj) if name in known)
-    others = [name for name in _finalizers(obj) if name not in known]
+    ours = tuple(name for name in finalizers(obj) if name in known)
+    others = [name for name in finalizers(obj) if name not in known]
     seen = observe(Rules(frozenset()), obj, Context())
     upstream = "whatever its playbooks made outside the cluster"
     if seen.record.upstream.external_id:
@@ -71,8 +68,9 @@ def _fate_of(child: Object, uid: str) -> str:
 
 def _sdk_owner(kind: Kind, obj: Object) -> Owner | None:
     """For an object that still has the finalizer of a playbook or role."""
-    entry = kind.watch.former if isinstance(kind.watch, Watch) else kind.watch
-    if entry is None or set(entry.finalizers).isdisjoint(_finalizers(obj)):
+    with_states = style_of(kind.watch).lifecycle if kind.watch else None
+    entry = with_states.former if with_states else kind.watch
+    if entry is None or set(entry.finalizers).isdisjoint(finalizers(obj)):
         return None
     return owner_of(Ref.of(kind.resource, obj), {**obj, "kind": kind.name})  # a list may omit it
 
@@ -96,7 +94,7 @@ async def release(api: Api, plan: Plan) -> None:
             raise StatebookError(f"{plan.ref} was replaced meanwhile; run the command again")
         metadata = {
             "resourceVersion": obj["metadata"]["resourceVersion"],
-            "finalizers": [name for name in _finalizers(obj) if name not in plan.finalizers],
+            "finalizers": [name for name in finalizers(obj) if name not in plan.finalizers],
         }
         try:
             await api.merge(plan.ref, {"metadata": metadata})
@@ -106,7 +104,3 @@ async def release(api: Api, plan: Plan) -> None:
             obj = await api.get(plan.ref)
         else:
             return
-
-
-def _finalizers(obj: Object) -> list[str]:
-    return obj["metadata"].get("finalizers") or []

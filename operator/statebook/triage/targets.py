@@ -6,8 +6,8 @@ from statebook.config.files.mistakes import hint, nearest, quoted
 from statebook.config.watch import Entry, Project
 from statebook.errors import ConfigError, StatebookError
 from statebook.kube.client.api import Api, ApiError
-from statebook.kube.client.discovery import Served, discover_all
-from statebook.kube.resources import CRDS, Object, Ref, Resource
+from statebook.kube.client.discovery import Served, discover_all, readable_crd
+from statebook.kube.resources import Object, Ref, Resource
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,7 @@ def _spellings(served: Served) -> set[str]:
 
 async def as_stored(api: Api, kind: Kind) -> Kind:
     """Any other version may need a conversion webhook, which is gone with its operator."""
-    try:
-        crd = await api.get(Ref(CRDS, None, str(kind.resource)))
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return kind
+    crd = await readable_crd(api, kind.resource)
     for version in crd["spec"]["versions"] if crd else ():
         if version["storage"] and version["served"]:
             stored = Resource(f"{kind.resource.group}/{version['name']}", kind.resource.plural)

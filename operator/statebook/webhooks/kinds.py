@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from statebook.config.crds import crd_of
 from statebook.config.status_schema import has_field
 from statebook.config.watch import Watch
 from statebook.config.watches.conversions import route
@@ -57,11 +58,10 @@ class Kind:
 
 
 def kinds_of(watches: Iterable[Watch], crds: Sequence[Object]) -> list[Kind]:
-    by_kind = {(crd["spec"]["group"], crd["spec"]["names"]["kind"]): crd for crd in crds}
     kinds: list[Kind] = []
     problems: list[str] = []
     for watch in watches:
-        if crd := by_kind.get((watch.group, watch.kind)):
+        if crd := crd_of(crds, watch.group, watch.kind):
             kinds.append(Kind(watch, crd))
             problems += kinds[-1].problems()
         else:

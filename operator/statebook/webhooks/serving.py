@@ -16,11 +16,9 @@ from statebook.kube.resources import CRDS, Ref
 from statebook.webhooks import admission, conversion
 from statebook.webhooks.certificates import Certificates, MountedCertificates, SharedCertificates
 from statebook.webhooks.kinds import Kind, kinds_of
-from statebook.webhooks.options import Service, WebhookOptions
+from statebook.webhooks.options import WebhookOptions
 from statebook.webhooks.registration import Registration, withdraw_guards
 from statebook.webhooks.server import Server, listen
-
-__all__ = ["Service", "WebhookOptions", "serve_webhooks"]
 
 log = logging.getLogger(__name__)
 

@@ -214,3 +214,13 @@ async def connect(kubeconfig: str | Path | None = None) -> AsyncIterator[Api]:
     credentials = Credentials(kubeconfig)
     async with credentials.session() as session:
         yield Api(credentials, session)
+
+
+@asynccontextmanager
+async def cluster_at_hand() -> AsyncIterator[Api]:
+    """For a person's command: an error that ends it says what to do."""
+    try:
+        async with connect() as api:
+            yield api
+    except ApiError as error:
+        raise error.with_advice() from None

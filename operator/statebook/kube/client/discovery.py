@@ -7,7 +7,7 @@ from typing import Any
 
 from statebook.errors import StatebookError
 from statebook.kube.client.api import Api, ApiError
-from statebook.kube.resources import Resource
+from statebook.kube.resources import CRDS, Object, Ref, Resource
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,7 @@ async def as_served(api: Api, resource: Resource) -> Resource:
     """The same collection under another version, if this version of it is no longer served."""
     if not resource.group:
         return resource
-    try:
-        group = await api.request("GET", f"/apis/{resource.group}")
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        return resource
+    group = await _document(api, f"/apis/{resource.group}")
     versions = [each["groupVersion"] for each in group.get("versions") or ()]
     for api_version in sorted(versions, key=lambda each: each != resource.api_version):
         candidate = Resource(api_version, resource.plural)
@@ -85,11 +80,26 @@ async def as_served(api: Api, resource: Resource) -> Resource:
     return resource
 
 
-async def _kinds_in(api: Api, api_version: str) -> list[Served]:
+async def readable_crd(api: Api, resource: Resource) -> Object | None:
+    """None if there is none, or if we may not read it."""
     try:
-        listing = await api.request("GET", Resource(api_version, "").path().rstrip("/"))
+        return await api.get(Ref(CRDS, None, str(resource)))
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return None
+
+
+async def _kinds_in(api: Api, api_version: str) -> list[Served]:
+    listing = await _document(api, Resource(api_version, "").path().rstrip("/"))
+    return parse_resource_list(api_version, listing)
+
+
+async def _document(api: Api, path: str) -> Object:
+    """Empty for a group or version that is not served."""
+    try:
+        return await api.request("GET", path)
     except ApiError as error:
         if error.status != 404:
             raise
-        return []
-    return parse_resource_list(api_version, listing)
+        return {}

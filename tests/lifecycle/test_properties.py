@@ -1,7 +1,6 @@
 """Random edits, failures, crashes, stale reads and deletions against a model upstream."""
 
 import random
-from copy import deepcopy
 
 import pytest
 
@@ -110,7 +109,7 @@ class Scenario:
         try:
             decision = world.step(self.random.choice(self.versions) if stale else None)
             if isinstance(decision, Start):
-                given = deepcopy(playbook_input(world.before, {}))
+                given = playbook_input(world.before, {})
                 wanted = (given["spec"]["size"], world.before.context.dependencies)
                 try:
                     world.end(next_state=self.playbook(given, wanted))

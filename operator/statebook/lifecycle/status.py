@@ -1,7 +1,7 @@
 """Turns a decision into the status that tells people and tools about it."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from statebook.lifecycle.decisions import Hold
@@ -34,7 +34,7 @@ def render(rules: Rules, seen: Observation, hold: Hold, now: float, facts: Facts
         old = stored.get(condition.type, {})
         since = old.get("lastTransitionTime") if old.get("status") == condition.status else None
         conditions[condition.type] = {
-            **asdict(condition),
+            **vars(condition),
             "observedGeneration": record.generation,
             "lastTransitionTime": since or format_time(now, "seconds"),
         }

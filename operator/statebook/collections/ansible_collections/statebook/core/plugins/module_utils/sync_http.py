@@ -13,11 +13,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 
 from .sync_failure import Failure, Refusal
+from .sync_proxy import proxy_for
 
 _LARGEST_ANSWER = 256 * 1024 * 1024
 _UNSAFE_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
@@ -54,13 +54,11 @@ class Server:
         use_proxy: bool = True,
     ) -> None:
         self.url, self._timeout = url.rstrip("/"), timeout
-        parts = urlsplit(url)
         options: dict[str, Any] = {"ssl_context": tls, "server_hostname": tls_name, "maxsize": 16}
         if tls and tls.verify_mode == ssl.CERT_NONE:
             options["cert_reqs"] = ssl.CERT_NONE
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-        proxy = getproxies().get(parts.scheme)
-        if use_proxy and proxy and not proxy_bypass(parts.netloc):
+        if use_proxy and (proxy := proxy_for(url)):
             login = unquote(urllib3.util.parse_url(proxy).auth or "") or None
             options["proxy_headers"] = urllib3.make_headers(proxy_basic_auth=login)
             self._pool: urllib3.PoolManager = urllib3.ProxyManager(proxy, **options)
@@ -149,9 +147,13 @@ def checked_url(url: str, field: str, schemes: tuple[str, ...] = ("https", "http
 def trusting(certificates: str | None, origin: str) -> ssl.SSLContext:
     """Trusts only those authorities, or without any the system's."""
     try:
-        return ssl.create_default_context(cadata=certificates or None)
+        context = ssl.create_default_context(cadata=certificates or None)
     except (ssl.SSLError, TypeError, ValueError):
         raise Refusal(f"{origin} is not a certificate in PEM form") from None
+    # Since Python 3.13 the default refuses a CA from plain `openssl req -x509`, unlike curl and Go.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # the authority need not be a root
+    return context
 
 
 def checked_token(token: object, origin: str) -> str:

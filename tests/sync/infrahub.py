@@ -34,6 +34,7 @@ class Infrahub(Loopback):
         super().__init__(tls)
         self.branches, self.storage = {"main": {}}, {}
         self.anonymous, self.api_keys, self.users, self.tokens = True, set(), {}, set()
+        self.sessions = set()  # Infrahub stores a node for each login, until its logout
 
     def publish(self, id, content, name="web", branch="main", status="Ready"):
         """Returns the checksum. Without content the artifact has none, and no storage id."""
@@ -62,6 +63,9 @@ class Infrahub(Loopback):
             return self._log_in(**json.loads(request.body))
         if refusal := self._refusal(request.headers):
             return refusal
+        if (request.method, request.path) == ("POST", "/api/auth/logout"):
+            self.sessions.remove(request.headers["Authorization"].removeprefix("Bearer "))
+            return Reply(200, b"null")
         if request.method == "POST" and (match := re.fullmatch("/graphql(?:/(.+))?", request.path)):
             return self._query(match[1] or "main", request)
         content = self.storage.get(request.path.removeprefix("/api/storage/object/"))
@@ -73,6 +77,7 @@ class Infrahub(Loopback):
         if password != self.users[username]:
             return rest_error(401, "Incorrect password")
         self.tokens.add(token := secrets.token_hex())
+        self.sessions.add(token)
         return Reply(200, {"access_token": token, "refresh_token": secrets.token_hex()})
 
     def _refusal(self, headers):

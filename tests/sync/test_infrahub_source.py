@@ -184,7 +184,6 @@ def test_each_artifact_fares_by_its_own_status_and_content(infrahub):
     assert contents(listing) == {"error": "last good", "wide": " text\n"}
     assert listing.problems == [
         "Artifact binary: line 2 is not UTF-8 text",
-        "Artifact error: its last render failed, so the one before it is used",
         "Artifact lost: the download failed with HTTP 404: Not found",
         "Artifact processing: it is not ready, with the status Processing",
     ]

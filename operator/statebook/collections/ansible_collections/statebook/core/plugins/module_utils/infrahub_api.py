@@ -1,8 +1,10 @@
 """Infrahub's HTTP API: logging in, listing artifacts and downloading them."""
 
 import re
+import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -36,6 +38,8 @@ class Infrahub:
         tls = trusting(secret.get("ca.crt"), "the Secret's ca.crt") if secure else None
         self._server, self._patience = Server(url, timeout, tls), _LONGEST_PAUSE
         self._headers: dict[str, str] = {}
+        # Downloads may overlap. They share one login, and all keep a pause that one is asked for.
+        self._logging_in, self._pausing = threading.Lock(), threading.Lock()
         self._login: dict[str, str] | None = None
         if secret.get("token"):
             self._headers["X-INFRAHUB-KEY"] = checked_token(secret["token"], "the Secret's token")
@@ -79,6 +83,12 @@ class Infrahub:
         path = f"/api/storage/object/{quote(storage_id, safe='')}"
         return self._request("the download", "GET", path, most=most).body
 
+    def log_out(self) -> None:
+        """Infrahub stores a node for each login, and only a logout deletes it."""
+        if self._login and self._headers:
+            with suppress(Failure):  # the poll's result holds all the same
+                self._server.request("POST", "/api/auth/logout", self._headers)
+
     def _page(
         self, branch: str, at: str, variables: dict[str, Any], problems: list[str]
     ) -> tuple[int, list[Any]]:
@@ -98,31 +108,39 @@ class Infrahub:
         raise Failure(f"the listing failed: {errors or 'the answer is not from a GraphQL API'}")
 
     def _request(self, what: str, method: str, path: str, **options: Any) -> Answer:
-        if self._login and not self._headers:
-            self._log_in()
-        answer = self._send(method, path, **options)
+        headers = self._logged_in(unless={})
+        answer = self._send(method, path, headers, **options)
         if answer.status == 401 and self._login:  # the token has expired
-            self._log_in()
-            answer = self._send(method, path, **options)
+            answer = self._send(method, path, self._logged_in(unless=headers), **options)
         return _successful(answer, what)
 
+    def _logged_in(self, unless: Mapping[str, str]) -> Mapping[str, str]:
+        """The present headers, unless they are those, and then the ones of a new login."""
+        with self._logging_in:
+            if self._login and self._headers == unless:
+                self._log_in()
+            return self._headers
+
     def _log_in(self) -> None:
-        self._headers = {}
-        answer = _successful(self._send("POST", "/api/auth/login", body=self._login), "the login")
+        answer = self._send("POST", "/api/auth/login", {}, body=self._login)
+        answer = _successful(answer, "the login")
         if not (token := answer.object.get("access_token")):
             raise Failure("the login failed: the answer has no access_token")
         self._headers = {"Authorization": f"Bearer {checked_token(token, 'the access_token')}"}
 
-    def _send(self, method: str, path: str, **options: Any) -> Answer:
-        while (
-            answer := self._server.request(method, path, self._headers, **options)
-        ).status == 429:
+    def _send(self, method: str, path: str, headers: Mapping[str, str], **options: Any) -> Answer:
+        while True:
+            with self._pausing:
+                pass
+            answer = self._server.request(method, path, headers, **options)
+            if answer.status != 429:
+                return answer
             pause = max(answer.retry_after, 1)
-            if pause > self._patience:
-                raise Overloaded(pause)
-            self._patience -= pause
-            time.sleep(pause)
-        return answer
+            with self._pausing:
+                if pause > self._patience:
+                    raise Overloaded(pause)
+                self._patience -= pause
+                time.sleep(pause)
 
 
 def _id(node: Any) -> str | None:

@@ -31,6 +31,8 @@ class Artifact:
     checksum: str
     content: str | None = None
     """None if the checksum is the known one, and so nothing was downloaded."""
+    files: Mapping[str, int] = field(default_factory=dict)
+    """If it is joined from files, the line on which each begins, so that errors can name them."""
 
 
 @dataclass
@@ -43,6 +45,8 @@ class Listing:
     """Saved as `.status.revision` once all is in sync."""
     retry_after: int = 0
     """The source has asked to be left alone for so many seconds."""
+    warnings: list[str] = field(default_factory=list)
+    """Shown in the sync's message. They hold nothing up."""
 
 
 def as_text(content: bytes) -> str:

@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from ..module_utils.infrahub_api import Infrahub, Overloaded
+from ..module_utils.sync_downloads import download_all
 from ..module_utils.sync_failure import Failure
 from ..module_utils.sync_listing import LARGEST_MANIFEST, Artifact, Listing, as_text, run_source
 
@@ -59,33 +61,53 @@ def fetch(
     listing = Listing(why_empty=f'Infrahub has no artifact named "{name}" on the branch {branch}')
     try:
         nodes, listing.problems = infrahub.artifacts(name, branch, source.get("targetDate", ""))
-        for node in nodes:
-            try:
-                listing.artifacts.append(_artifact(infrahub, node, checksums.get(node["id"])))
-                if _value(node, "status") == "Error":
-                    raise Failure("its last render failed, so the one before it is used")
-            except Overloaded:
-                raise
-            except Failure as error:
-                listing.problems.append(f"Artifact {node['id']}: {error}")
+        outcomes = _artifacts(infrahub, nodes, checksums)
     except Overloaded as error:
-        listing.problems.append(str(error))
-        listing.retry_after = error.seconds
+        return Listing(problems=[str(error)], retry_after=error.seconds)
+    finally:
+        infrahub.log_out()
+    for node in nodes:
+        match outcomes.get(node["id"]):
+            case Overloaded() as failure:
+                if not listing.retry_after:
+                    listing.problems.append(str(failure))
+                listing.retry_after = max(listing.retry_after, failure.seconds)
+            case Failure() as failure:
+                listing.problems.append(f"Artifact {node['id']}: {failure}")
+            case Artifact() as artifact:
+                listing.artifacts.append(artifact)
+                # A render that gives the stored checksum again does not reset the status, so Error
+                # can last for ever, and cannot be told from a render that still fails.
+                if _value(node, "status") == "Error":
+                    listing.warnings.append(
+                        f"Artifact {artifact.id} has the status Error; its last good render is used"
+                    )
     return listing
 
 
-def _artifact(infrahub: Infrahub, node: Mapping[str, Any], known: str | None) -> Artifact:
-    """One in Error keeps its last good content, which can still restore a child."""
-    status, checksum, storage_id = (_value(node, k) for k in ("status", "checksum", "storage_id"))
-    if status not in ("Ready", "Error") or not checksum or not storage_id:
-        raise Failure(f"it is not ready, with the status {status or 'unknown'}")
-    if checksum == known:
-        return Artifact(node["id"], checksum)
+def _artifacts(
+    infrahub: Infrahub, nodes: list[dict[str, Any]], checksums: Mapping[str, str]
+) -> dict[str, Artifact | Failure]:
+    outcomes: dict[str, Artifact | Failure] = {}
+    downloads = {}
+    for node in nodes:
+        id, status, checksum = node["id"], _value(node, "status"), _value(node, "checksum")
+        storage_id = _value(node, "storage_id")
+        if status not in ("Ready", "Error") or not checksum or not storage_id:
+            outcomes[id] = Failure(f"it is not ready, with the status {status or 'unknown'}")
+        elif checksum == checksums.get(id):
+            outcomes[id] = Artifact(id, checksum)
+        else:
+            downloads[id] = partial(_download, infrahub, id, checksum, storage_id)
+    return outcomes | download_all(downloads, stop_on=Overloaded)
+
+
+def _download(infrahub: Infrahub, id: str, checksum: str, storage_id: str) -> Artifact:
     content = infrahub.download(storage_id, LARGEST_MANIFEST)
     found = hashlib.md5(content, usedforsecurity=False).hexdigest()
     if found != checksum and len(content) <= LARGEST_MANIFEST:
         raise Failure(f"the download has the checksum {found}, but {checksum} is listed")
-    return Artifact(node["id"], checksum, as_text(content))
+    return Artifact(id, checksum, as_text(content))
 
 
 def _value(node: Mapping[str, Any], attribute: str) -> str:

@@ -51,7 +51,7 @@
     Synced: playbooks/gitsync/poll.yml
     DeletionRequested: {role: sync, tasksFrom: deletion}
   dependencies: *sync-dependencies
-  vars: {request_timeout: 120}
+  vars: {request_timeout: 120, disk_limit_mib: 64}
   permissions: *sync-permissions
 
 - group: sync.statebook.dev

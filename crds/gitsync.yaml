@@ -19,6 +19,7 @@ spec:
       additionalPrinterColumns:
         - {name: URL, type: string, jsonPath: .spec.source.url}
         - {name: Ref, type: string, jsonPath: .spec.source.ref}
+        - {name: Children, type: string, jsonPath: '.status.conditions[?(@.type=="ChildrenReady")].status'}
         - {name: Revision, type: string, jsonPath: .status.revision, priority: 1}
       schema:
         openAPIV3Schema:
@@ -41,20 +42,35 @@ spec:
                       type: string
                       maxLength: 2048
                       x-kubernetes-validations:
-                        - rule: self.matches('^(https?|git)://[^/@ ]+(/.*)?$')
-                          message: must be an https://, http:// or git:// address without a user or password
+                        - rule: >-
+                            self.matches('^((https?|git)://|ssh://([^/@: ]+@)?)[^/@ ]+(/.*)?$')
+                            || self.matches('^[^/@: ]+@[^/@: ]+:[^@ ]+$')
+                          message: >-
+                            must be an https://, http:// or git:// address without a user or password,
+                            or ssh://user@host/path or user@host:path
                     ref:
                       description: A branch, a tag, a name that starts with refs/, or a commit's whole id. By default the repository's HEAD.
                       type: string
                       maxLength: 255
                     path:
-                      description: A file, or a folder whose .yaml, .yml and .json files are read at any depth. By default the root.
+                      description: >-
+                        A file, a Kustomize folder, or a folder whose .yaml, .yml and .json files are read at any depth.
+                        By default the root.
                       type: string
                       maxLength: 1024
+                    exclude:
+                      description: Files to leave out, as the lines of a .gitignore in the folder at path.
+                      type: array
+                      maxItems: 100
+                      items:
+                        description: A pattern, such as values.yaml, /tests/ or *.json.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
                     credentialsSecretRef:
                       description: >-
                         The Secret in this namespace with the keys username and password, or token, and optionally
-                        ca.crt. Without it, requests are anonymous.
+                        ca.crt. For SSH, identity (or ssh-privatekey) and known_hosts. Without it, requests are anonymous.
                       type: object
                       required: [name]
                       properties:
@@ -115,6 +131,18 @@ spec:
                   description: Whether a source with nothing in it, or an artifact without objects, may delete what was synced.
                   type: boolean
                   default: false
+                wait:
+                  description: Passed on to each VidraResource, which is then Ready only when its objects are healthy.
+                  type: boolean
+                timeout:
+                  description: Passed on to each VidraResource. With wait, how long its objects may take to become healthy.
+                  type: string
+                  maxLength: 32
+                  x-kubernetes-validations:
+                    - rule: >-
+                        self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+                      message: must be a duration from 1s to 8760h, such as 30s, 5m or 1h30m
             status:
               description: What was found and done.
               type: object
@@ -123,5 +151,5 @@ spec:
                   description: How many artifacts have a VidraResource.
                   type: integer
                 revision:
-                  description: What the VidraResource holds, as commit:path. Absent while the sync has a problem.
+                  description: What the VidraResource holds, as commit:path, and a hash of exclude if it is set. Absent while the sync has a problem.
                   type: string

@@ -20,6 +20,7 @@ spec:
         - {name: Artefact, type: string, jsonPath: .spec.source.artefactName}
         - {name: Branch, type: string, jsonPath: .spec.source.targetBranch}
         - {name: Artifacts, type: integer, jsonPath: .status.artifacts}
+        - {name: Children, type: string, jsonPath: '.status.conditions[?(@.type=="ChildrenReady")].status'}
       schema:
         openAPIV3Schema:
           description: Keeps one VidraResource for each Infrahub artifact of one name.
@@ -122,6 +123,18 @@ spec:
                   description: Whether a source with nothing in it, or an artifact without objects, may delete what was synced.
                   type: boolean
                   default: false
+                wait:
+                  description: Passed on to each VidraResource, which is then Ready only when its objects are healthy.
+                  type: boolean
+                timeout:
+                  description: Passed on to each VidraResource. With wait, how long its objects may take to become healthy.
+                  type: string
+                  maxLength: 32
+                  x-kubernetes-validations:
+                    - rule: >-
+                        self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+                      message: must be a duration from 1s to 8760h, such as 30s, 5m or 1h30m
             status:
               description: What was found and done.
               type: object

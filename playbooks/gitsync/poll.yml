@@ -12,6 +12,7 @@
             checksums: "{{ statebook.checksums }}"
             revision: "{{ statebook.status.revision | default(omit) }}"
             timeout: "{{ request_timeout }}"
+            disk_limit_mib: "{{ disk_limit_mib | default(omit) }}"
           register: fetched
       always:
         - name: Stop retrying if only a person can help

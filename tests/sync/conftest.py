@@ -1,8 +1,10 @@
+import os
 import secrets
 import ssl
 
 import pytest
 
+from statebook.local.binaries import KUSTOMIZE, installed
 from statebook.local.credentials import Credentials
 from tests.harness.objects import annotate
 from tests.harness.project import QUICK_RETRIES
@@ -57,6 +59,14 @@ def infrahub(servers):
 def git(servers):
     with GitServer() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def kustomize(programs):
+    """Puts it on PATH, also for an operator that starts afterwards."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(installed(KUSTOMIZE) / "bin"), prepend=os.pathsep)
+        yield
 
 
 @pytest.fixture

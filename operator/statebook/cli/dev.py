@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from statebook.cli.cluster import kubectl_hint
-from statebook.errors import ConfigError
+from statebook.errors import ConfigError, StatebookError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -52,6 +52,7 @@ def _develop(watches_file: Path, run_flags: list[str], postgres: bool) -> None:
     from statebook.config.load import load_project
     from statebook.local.client import Client
     from statebook.local.control_plane import ControlPlane
+    from statebook.local.kustomize import path_for
     from statebook.local.operator import Operator
     from statebook.local.postgres import Postgres
     from statebook.local.reloader import Reloader
@@ -61,6 +62,11 @@ def _develop(watches_file: Path, run_flags: list[str], postgres: bool) -> None:
     if missing := [w.kind for w in project.watches if not crd_of(crds, w.group, w.kind)]:
         fix = f"put it in {crd_folder(project)}, beside watches.yaml"
         raise ConfigError(f"no CRD for {', '.join(missing)}; {fix}")
+    env = {}
+    try:
+        env["PATH"] = path_for(project)
+    except StatebookError as error:
+        typer.echo(f"Going on without Kustomize: {error}", err=True)
     with contextlib.ExitStack() as stack:
         typer.echo("Starting a local cluster.")
         cluster = stack.enter_context(ControlPlane())
@@ -68,7 +74,7 @@ def _develop(watches_file: Path, run_flags: list[str], postgres: bool) -> None:
         if postgres:
             client.apply(stack.enter_context(Postgres()).secret())
             typer.echo("PostgreSQL is up. Its address and login are in the Secret `postgres`.")
-        operator = stack.enter_context(Operator(watches_file, cluster.kubeconfig, run_flags))
+        operator = stack.enter_context(Operator(watches_file, cluster.kubeconfig, run_flags, env))
         hint = kubectl_hint(cluster.kubeconfig, cluster.kubectl_path)
         view = stack.enter_context(View(f"{hint}\nEdits are reloaded. Ctrl-C stops and cleans up."))
         reloader = Reloader(client, operator, view.say)

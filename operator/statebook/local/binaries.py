@@ -38,6 +38,7 @@ KUBERNETES = Bundle(
     f", or set KUBEBUILDER_ASSETS to a folder with {', '.join(KUBERNETES_PROGRAMS)}",
 )
 POSTGRES = Bundle("PostgreSQL", ("postgresql==18.6",))
+KUSTOMIZE = Bundle("Kustomize", ("kustomize==5.8.1",), ", or put kustomize on PATH")
 HELM = {
     3: Bundle("Helm-3", ("kubernetes-helm==3.19.0",)),
     4: Bundle("Helm-4", ("kubernetes-helm==4.2.0",)),

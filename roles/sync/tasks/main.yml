@@ -10,6 +10,7 @@
   ansible.builtin.set_fact:
     statebook_checksums: "{{ sync_result.checksums }}"
     statebook_status: "{{ sync_result.status }}"
+    statebook_conditions: "{{ sync_result.conditions }}"
     statebook_message: "{{ sync_result.msg }}"
     statebook_next_state: "{{ 'Synced' if sync_result.complete else 'Syncing' }}"
     statebook_requeue_after: "{{ sync_result.next_poll }}"

@@ -5,15 +5,32 @@ it. So each poll can tell an intact child from an edited one without a download.
 """
 
 import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
-from .cluster_api import Cluster, Object, Resource, annotations, refers_to, retained, terminating
+from .cluster_api import (
+    FIELD_MANAGER,
+    Cluster,
+    Object,
+    Resource,
+    annotations,
+    refers_to,
+    retained,
+    terminating,
+)
 from .sync_failure import Failure
 
 SYNC_UID = "sync.statebook.dev/sync-uid"
 ARTIFACT = "sync.statebook.dev/artifact"
 CHECKSUM = "sync.statebook.dev/checksum"
 DIGEST = "sync.statebook.dev/manifest-sha256"
+FILES = "sync.statebook.dev/files"
+
+_PASSED_ON = ("wait", "timeout")
+_LONGEST_FILES = 64 * 1024
+"""An object's annotations may take 256 KiB together."""
 
 _CHILDREN = Resource(
     "sync.statebook.dev/v1alpha1", "VidraResource", "vidraresources", namespaced=True
@@ -34,6 +51,15 @@ class Child:
         intact = notes.get(DIGEST) == _sha256(self.live["spec"]["manifest"])
         return notes.get(CHECKSUM) if intact else None
 
+    @property
+    def files(self) -> dict[str, int]:
+        """The line on which each of the source's files begins in its manifest."""
+        with suppress(KeyError, ValueError, TypeError, AttributeError):
+            if self.live:
+                stored = json.loads(annotations(self.live)[FILES])
+                return {name: int(line) for name, line in stored.items()}
+        return {}
+
 
 class Family:
     def __init__(self, cluster: Cluster, sync: Object) -> None:
@@ -43,6 +69,7 @@ class Family:
         # All of it is stated, so that a field which someone adds to a child is set back.
         defaults = {"namespace": self._namespace, "serviceAccountName": "default"}
         self._destination = defaults | (sync["spec"].get("destination") or {})
+        self._passed_on = {key: sync["spec"][key] for key in _PASSED_ON if key in sync["spec"]}
         self.changed = False
 
     def children(self) -> dict[str, Child]:
@@ -67,15 +94,27 @@ class Family:
         return Child(name, live)
 
     def is_current(self, live: Object) -> bool:
-        return live["spec"].get("destination") == self._destination and self._has_label(live)
+        wanted = {"destination": self._destination, **self._passed_on}
+        dropped = _applied_fields(live).intersection(_PASSED_ON) - wanted.keys()
+        same = all(live["spec"].get(key) == value for key, value in wanted.items())
+        return same and not dropped and self._has_label(live)
 
-    def write(self, child: Child, artifact: str, checksum: str, manifest: str) -> None:
+    def write(
+        self,
+        child: Child,
+        artifact: str,
+        checksum: str,
+        manifest: str,
+        files: Mapping[str, int] | None = None,
+    ) -> Child:
         live = child.live
         metadata: Object = {
             "name": child.name,
             "labels": {SYNC_UID: self._uid},
             "annotations": {ARTIFACT: artifact, CHECKSUM: checksum, DIGEST: _sha256(manifest)},
         }
+        if files and len(note := json.dumps(files)) <= _LONGEST_FILES:
+            metadata["annotations"][FILES] = note
         if (
             live
             and not retained(live)
@@ -85,9 +124,10 @@ class Family:
             owner = {key: self._sync[key] for key in ("apiVersion", "kind")}
             metadata["ownerReferences"] = [owner | {"name": self._name, "uid": self._uid}]
         obj = {"apiVersion": _CHILDREN.api_version, "kind": _CHILDREN.kind, "metadata": metadata}
-        spec = {"manifest": manifest, "destination": self._destination}
+        spec = {"manifest": manifest, "destination": self._destination, **self._passed_on}
         written = self._cluster.apply(self._path(child.name), obj | {"spec": spec}, live)
         self.changed |= not live or written["spec"] != live["spec"]
+        return Child(child.name, written)
 
     def prune(self, child: Child) -> None:
         if child.live and not (retained(child.live) or terminating(child.live)):
@@ -104,6 +144,16 @@ class Family:
 
     def _path(self, name: str) -> str:
         return _CHILDREN.path(self._namespace, name)
+
+
+def _applied_fields(live: Object) -> set[str]:
+    """The fields of its spec that the sync set, and not a person or a default."""
+    return {
+        field.removeprefix("f:")
+        for entry in live["metadata"].get("managedFields") or ()
+        if entry["manager"] == FIELD_MANAGER
+        for field in entry["fieldsV1"].get("f:spec", ())
+    }
 
 
 def _sha256(text: str) -> str:

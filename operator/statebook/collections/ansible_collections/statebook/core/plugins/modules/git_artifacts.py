@@ -1,20 +1,19 @@
-"""The manifests under one path of a git repository.
+"""The manifests under one path of a git repository."""
 
-Nothing is checked out: files are read from git's objects, so no link can reach the operator's own
-files and no filter or hook runs. Git gets none of the operator's settings or credentials.
-"""
-
-import base64
 import hashlib
-import os
+import json
+import posixpath
 import re
-import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Any
 
+from ..module_utils.git_commit import Commit, Found, Unusable
+from ..module_utils.git_kustomize import KUSTOMIZATIONS, Kustomize
+from ..module_utils.git_remote import Git, checked_remote
+from ..module_utils.git_workspace import Workspace
 from ..module_utils.sync_failure import Failure, Refusal
-from ..module_utils.sync_http import checked_url
 from ..module_utils.sync_listing import (
     LARGEST_MANIFEST,
     TOO_LARGE,
@@ -29,15 +28,18 @@ module: git_artifacts
 short_description: Read the manifests under one path of a git repository, as one artifact
 description:
   - Fetches only if the ref has moved. The checksum is the SHA-256 of the joined files.
+  - A folder with a kustomization is built, without remote bases or plugins.
 author: The Statebook authors
-requirements: [git 2.32 or later]
+requirements: [git 2.32 or later, ssh for SSH, kustomize for a Kustomize folder]
 options:
   source:
-    description: Has C(url), C(ref) and C(path).
+    description: Has C(url), C(ref), C(path) and C(exclude).
     type: dict
     required: true
   credentials:
-    description: Has C(username) and C(password), or C(token), and optionally C(ca.crt).
+    description:
+      - Has C(username) and C(password), or C(token), and optionally C(ca.crt).
+      - For SSH, has C(identity) or C(ssh-privatekey), and C(known_hosts).
     type: dict
   checksums:
     description: What the last poll found.
@@ -47,9 +49,13 @@ options:
     description: The C(commit:path) that O(checksums) is of.
     type: str
   timeout:
-    description: Seconds for each git command.
+    description: Seconds for each git or kustomize command.
     type: float
     default: 30
+  disk_limit_mib:
+    description: The most that the download and the files for kustomize may take on disk.
+    type: int
+    default: 64
 """
 
 EXAMPLES = """
@@ -70,174 +76,125 @@ listing:
 
 ARTIFACT = "manifest"
 """Not the path, or moving a folder would delete its objects and create them again."""
-SCHEMES = ("https", "http", "git")
+DISK_LIMIT_MIB = 64
 SUFFIXES = (".yaml", ".yml", ".json")
 REF = re.compile(r"(?![-+/])(?!.*(\.\.|@\{))[^\x00-\x20\x7f~^:?*\[\\]+")
-INHERITED = re.compile(r"PATH|GIT_EXEC_PATH|GIT_SSL_CA(INFO|PATH)|(?i:(https?|all|no)_proxy)")
-
-
-class Git:
-    def __init__(self, home: Path, credentials: Mapping[str, str] | None, timeout: float) -> None:
-        self._home, self._timeout = home, timeout
-        self._environment = {k: v for k, v in os.environ.items() if INHERITED.fullmatch(k)} | {
-            "HOME": str(home),
-            "LC_ALL": "C",
-            "GIT_DIR": str(home / "repository"),
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_ALLOW_PROTOCOL": ":".join(SCHEMES),
-            "GIT_TERMINAL_PROMPT": "0",
-        }
-        settings = {"maintenance.auto": "false", "fetch.unpackLimit": "1"}
-        secret = credentials or {}
-        if password := (secret.get("password") or secret.get("token") or "").rstrip("\r\n"):
-            login = f"{secret.get('username', 'git').strip()}:{password}".encode()
-            settings["http.extraHeader"] = (
-                f"Authorization: Basic {base64.b64encode(login).decode()}"
-            )
-            settings["http.followRedirects"] = "false"
-        elif credentials is not None and secret.keys() != {"ca.crt"}:
-            raise Refusal("the Secret needs the keys username and password, or the key token")
-        if secret.get("ca.crt"):
-            (home / "ca.crt").write_text(secret["ca.crt"], encoding="utf-8")
-            self._environment["GIT_SSL_CAINFO"] = str(home / "ca.crt")
-        self._environment["GIT_CONFIG_COUNT"] = str(len(settings))
-        for number, (key, value) in enumerate(settings.items()):  # arguments would show in `ps`
-            self._environment |= {f"GIT_CONFIG_KEY_{number}": key}
-            self._environment |= {f"GIT_CONFIG_VALUE_{number}": value}
-
-    def __call__(self, *arguments: str, given: str = "") -> bytes:
-        try:
-            done = subprocess.run(
-                ["git", *arguments],
-                input=os.fsencode(given),
-                capture_output=True,
-                cwd=self._home,
-                env=self._environment,
-                timeout=self._timeout,
-            )
-        except FileNotFoundError:
-            raise Failure("git is not installed where the operator runs") from None
-        except subprocess.TimeoutExpired:
-            raise Failure(f"git {arguments[0]} took longer than {self._timeout:g}s") from None
-        if done.returncode:
-            cause = " ".join(done.stderr.decode(errors="replace").split())[-500:]
-            if "could not read Username" in cause:
-                cause = "the server refused access. Check the Secret in credentialsSecretRef"
-            elif re.search(r"returned error: 30\d", cause):
-                cause += ". Credentials follow no redirect, so put the final address in url"
-            raise Failure(f"git {arguments[0]} failed: {cause}")
-        return done.stdout
 
 
 def fetch(
-    source: Mapping[str, str],
+    source: Mapping[str, Any],
     credentials: Mapping[str, str] | None,
     checksums: Mapping[str, str],
     timeout: float,
     revision: str | None = None,
+    disk_limit_mib: int = DISK_LIMIT_MIB,
 ) -> Listing:
-    url, ref = checked_url(source["url"], "url", SCHEMES), source.get("ref") or "HEAD"
+    url, ref = checked_remote(source["url"]), source.get("ref") or "HEAD"
     path = "/".join(part for part in source.get("path", "").split("/") if part not in ("", "."))
+    exclude = source.get("exclude") or []
     if not REF.fullmatch(ref):
         raise Refusal("ref must be the name of a branch or tag, or a commit's whole id")
     if ".." in path.split("/") or not path.isprintable():
         raise Refusal("path must lead from the repository's root to a file or folder, without ..")
+    if not isinstance(exclude, list) or not all(str(line).isprintable() for line in exclude):
+        raise Refusal("exclude must be a list of patterns, each of one line")
+    # The patterns are part of the revision, or editing them would wait for the next commit.
+    selection = f"{path} without {_sha256(json.dumps(exclude))[:12]}" if exclude else path
     known = checksums.get(ARTIFACT)
-    with tempfile.TemporaryDirectory() as home:
-        git = Git(Path(home), credentials, timeout)
-        name, commit = _resolve(git, url, ref)
-        if known and revision == f"{commit}:{path}":
+    with tempfile.TemporaryDirectory() as folder:
+        git = Git(Workspace(Path(folder), timeout, disk_limit_mib), url, credentials)
+        name, id = git.resolve(ref)
+        if known and revision == f"{id}:{selection}":
             return Listing([Artifact(ARTIFACT, known)], revision=revision)
-        hashes = "sha256" if len(commit) == 64 else "sha1"
-        git("init", "--quiet", "--bare", "--template=", f"--object-format={hashes}")
-        git("fetch", "--quiet", "--depth=1", "--no-tags", "--", url, name)
-        commit = git("rev-parse", "FETCH_HEAD^{commit}").decode().strip()  # it may have moved
-        listing = Listing(revision=f"{commit}:{path}")
-        listing.why_empty = f'The commit {commit[:12]} has no YAML or JSON file at "{path or "."}"'
+        commit = Commit(git, name, id)
+        listing, short = Listing(revision=f"{commit.id}:{selection}"), commit.id[:12]
+        listing.why_empty = f'The commit {short} has no YAML or JSON file at "{path or "."}"'
         try:
-            manifest = "".join(_documents(git, commit, path))
-        except Failure as error:
-            listing.problems.append(f"The commit {commit[:12]} cannot be used: {error}")
+            manifest, files = _joined(_parts(git, commit, path, exclude))
+        except Unusable as error:
+            listing.problems.append(f"The commit {short} cannot be used: {error}")
             return listing
     if manifest:
-        checksum = hashlib.sha256(manifest.encode()).hexdigest()
-        listing.artifacts = [Artifact(ARTIFACT, checksum, None if checksum == known else manifest)]
+        checksum = _sha256(manifest)
+        content = None if checksum == known else manifest
+        listing.artifacts = [Artifact(ARTIFACT, checksum, content, files)]
     return listing
 
 
-def _resolve(git: Git, url: str, ref: str) -> tuple[str, str]:
-    """What to fetch, and the commit that it stands for now."""
-    if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", ref):
-        return ref, ref
-    whole = ref == "HEAD" or ref.startswith("refs/")
-    names = [ref] if whole else [f"refs/heads/{ref}", f"refs/tags/{ref}"]
-    lines = git("ls-remote", "--", url, *names, f"{names[-1]}^{{}}").splitlines()
-    found = {name: id for id, _, name in (os.fsdecode(line).partition("\t") for line in lines)}
-    for name in names:
-        if name in found:
-            return name, found.get(f"{name}^{{}}", found[name])
-    raise Failure(f'the repository has no branch or tag "{ref}". A commit needs its whole id')
-
-
-def _documents(git: Git, commit: str, path: str) -> Iterator[str]:
-    [(kind, id, size)] = _look_up(git, commit, [path])
-    if kind in ("missing", "notdir"):
+def _parts(
+    git: Git, commit: Commit, path: str, exclude: Sequence[str]
+) -> Iterator[tuple[str, bytes]]:
+    """The name and content of each plain file, and of what each Kustomize folder builds."""
+    top, name = commit.find(path), posixpath.basename(path)
+    if top.kind == "missing":
         return
-    files = {PurePosixPath(path).name: (kind, id, size)}
-    if kind == "tree":
-        names = _candidates(git, id)
-        found = _look_up(git, commit, [str(PurePosixPath(path, name)) for name in names])
-        files = {
-            name: target
-            for name, target in zip(names, found, strict=True)
-            if name.lower().endswith(SUFFIXES) or target[0] == "tree"
-        }
-    for name, (kind, _, _) in files.items():
-        if kind != "blob":
-            where = {"symlink": "out of the repository", "tree": "to a folder"}.get(kind, "nowhere")
-            raise Failure(f"{name} is a link that leads {where}")
-    if sum(size for _, _, size in files.values()) > LARGEST_MANIFEST:
-        raise Failure(TOO_LARGE)
-    rest = git("cat-file", "--batch", given="".join(f"{id}\n" for _, id, _ in files.values()))
-    for name, (_, _, size) in files.items():
-        rest = rest.partition(b"\n")[2]
+    if top.kind == "file" and name in KUSTOMIZATIONS:
+        top = commit.find(posixpath.dirname(path))
+    if top.kind != "folder":
+        yield from _read(commit, {name: top})
+        return
+    entries = commit.under(top.path)
+    excluded = git.matching(map(str, exclude), entries) if exclude else set()
+    names = [name for name in entries if name not in excluded and "/." not in f"/{name}"]
+    builds = {
+        PurePosixPath(name).parent: name
+        for name in names
+        if posixpath.basename(name) in KUSTOMIZATIONS
+    }
+    plain = {}
+    for name in names:
+        is_manifest = name.lower().endswith(SUFFIXES)
+        if (is_manifest or entries[name] == "link") and not _within(name, builds):
+            found = commit.find(posixpath.join(top.path, name))
+            if is_manifest or found.kind == "folder":
+                plain[name] = found
+    yield from _read(commit, plain)
+    left_out = {posixpath.join(top.path, name) for name in excluded}
+    kustomize = Kustomize(commit, git.workspace, left_out)
+    for folder, name in builds.items():
+        if not _within(folder, builds):  # an inner one is for the outer one to name
+            built = kustomize.build(posixpath.dirname(posixpath.join(top.path, name)))
+            yield f"the build of {name}", built
+
+
+def _within(path: str | PurePosixPath, folders: Mapping[PurePosixPath, str]) -> bool:
+    return any(parent in folders for parent in PurePosixPath(path).parents)
+
+
+def _read(commit: Commit, files: Mapping[str, Found]) -> Iterator[tuple[str, bytes]]:
+    for name, found in files.items():
+        if found.kind != "file":
+            ends = {"outside": "out of the repository", "folder": "to a folder"}
+            raise Unusable(f"{name} is a link that leads {ends.get(found.kind, 'nowhere')}")
+    paths = [found.path for found in files.values()]
+    if commit.size(paths) > LARGEST_MANIFEST:
+        raise Unusable(TOO_LARGE)
+    contents = commit.read(paths)
+    return ((name, contents[found.path]) for name, found in files.items())
+
+
+def _joined(parts: Iterator[tuple[str, bytes]]) -> tuple[str, dict[str, int]]:
+    """The manifest, and the line on which each part begins in it."""
+    pieces, files, lines = [], {}, 0
+    for name, content in parts:
+        if not name.isprintable():
+            raise Unusable(f"the file name {name!r} is not printable text")
         try:
-            text, rest = as_text(rest[:size]), rest[size + 1 :]
+            text = as_text(content)
         except Failure as error:
-            raise Failure(f"{name}: {error}") from None
+            raise Unusable(f"{name}: {error}") from None
         end = "" if text.endswith("\n") else "\n"
-        yield f"---\n# Source: {name}\n{text}{end}"
+        pieces.append(f"---\n# Source: {name}\n{text}{end}")
+        files[name] = lines + 3
+        lines += len(re.findall(r"\r\n?|\n", pieces[-1]))
+    return "".join(pieces), files
 
 
-def _candidates(git: Git, tree: str) -> list[str]:
-    """Manifests and links, in git's order, without what is hidden."""
-    names = []
-    for line in filter(None, git("ls-tree", "-r", "-z", tree).split(b"\0")):
-        details, _, name = os.fsdecode(line).partition("\t")
-        manifest = " blob " in details and name.lower().endswith(SUFFIXES)
-        if (manifest or details.startswith("120000")) and "/." not in f"/{name}":
-            if not name.isprintable():
-                raise Failure(f"the file name {name!r} is not printable text")
-            names.append(name)
-    return names
-
-
-def _look_up(git: Git, commit: str, paths: list[str]) -> list[tuple[str, str, int]]:
-    """The kind, id and size of each. Git follows links, but only within the commit."""
-    questions = "".join(f"{commit}:{path}\n" for path in paths)
-    rest, found = git("cat-file", "--batch-check", "--follow-symlinks", given=questions), []
-    for _ in paths:
-        line, _separator, rest = rest.partition(b"\n")
-        match os.fsdecode(line).split(" "):
-            case [*_, "missing" | "submodule"]:  # older git says the first for both
-                found.append(("missing", "", 0))
-            case [id, kind, size]:
-                found.append((kind, id, int(size)))
-            case [trouble, length]:
-                found.append((trouble, "", 0))
-                rest = rest[int(length) + 1 :]
-    return found
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 if __name__ == "__main__":
-    run_source(fetch, revision={"type": "str"})
+    run_source(
+        fetch, revision={"type": "str"}, disk_limit_mib={"type": "int", "default": DISK_LIMIT_MIB}
+    )

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from statebook.lifecycle.rules import FieldPath, Rules
 
@@ -60,6 +60,9 @@ class Entry(ABC):
     plural: str | None = None
     """For generated roles, if the project has no CRD for it. The operator asks the cluster."""
 
+    can_orphan: ClassVar[bool] = False
+    """Whether the operator may take its owner reference off a child."""
+
     @property
     def api_version(self) -> str:
         return f"{self.group}/{self.version}" if self.group else self.version
@@ -89,6 +92,8 @@ class Watch(Entry):
     """Its CRD is registered with the conversion webhook, which needs no conversion to exist yet."""
     former: "SdkWatch | None" = None
     """What ran for this kind before it had states."""
+
+    can_orphan = True
 
     @property
     def all_playbooks(self) -> tuple[Playbook, ...]:

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
-from statebook.config.watch import Entry, Watch
+from statebook.config.watch import Entry
 from statebook.kube.client.api import Api
 from statebook.kube.resources import ACCESS_REVIEWS, LEASES, TOKEN_REVIEWS, Resource
 
@@ -101,7 +101,7 @@ def _verbs_for_children(watch: Entry, declared: Permission, referring: bool) -> 
     # A watch covers a whole collection, which would undo a limit to certain names.
     watching = ("list", "watch") if watch.watch_children and not declared.name else ()
     # OpenShift lets only those who may delete an object remove its owner reference.
-    lets_go = referring and declared.verb == "create" and isinstance(watch, Watch)
+    lets_go = referring and declared.verb == "create" and watch.can_orphan
     return ("get", "patch", *watching, *(("delete",) if lets_go else ()))
 
 

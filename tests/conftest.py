@@ -1,3 +1,4 @@
+import functools
 import gc
 
 import pytest
@@ -12,7 +13,21 @@ def pytest_sessionstart():
 def pytest_collection_finish():
     """What was imported lives to the end. Searching it for garbage costs seconds."""
     gc.freeze()
+    gc.set_threshold(20_000)
     gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def command_line_built_once():
+    """Typer builds every command's parser on each call, which costs more than most commands do."""
+    import typer.main
+    import typer.testing
+
+    cached = functools.cache(typer.main.get_command)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(typer.main, "get_command", cached)
+        patch.setattr(typer.testing, "_get_command", cached, raising=False)
+        yield
 
 
 @pytest.fixture(scope="session")

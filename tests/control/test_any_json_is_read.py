@@ -62,8 +62,9 @@ def test_no_value_in_a_status_breaks_a_step_or_its_explanation():
     world, chance = World(), random.Random(1)
     world.obj["metadata"] |= {"uid": "u", "annotations": {"statebook.dev/reapply-period": "x"}}
     world.step()
+    stored = json.dumps({"status": world.obj["status"]})
     for _ in range(1500):
-        holder = {"status": copy.deepcopy(world.obj["status"])}
+        holder = json.loads(stored)
         for parent, key in chance.sample(list(places(holder)), 2):
             parent[key] = copy.deepcopy(chance.choice(ODD))
         seen = observe(world.rules, obj := world.obj | holder, world.context)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ def copied_project(name: str) -> dict[str, bytes]:
     return _for_editors(files | copy_of(name) | scenario_files())
 
 
+@cache
 def schema_text() -> str:
     return json.dumps(watches_schema(), indent=2) + "\n"
 

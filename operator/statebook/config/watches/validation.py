@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
@@ -39,7 +40,7 @@ def validate(model: type[S], value: Any, place: Place) -> Validated[S]:
         return Validated(model.model_validate(value))
     except ValidationError as error:
         errors = {_steps(each): each for each in error.errors()}
-    schema = model.model_json_schema()
+    schema = _json_schema(model)
     misspelt = {
         (*steps[:-1], nearest(str(steps[-1]), _schema_at(schema, steps[:-1])["properties"]))
         for steps, each in errors.items()
@@ -54,6 +55,12 @@ def validate(model: type[S], value: Any, place: Place) -> Validated[S]:
             value[meant] = value[written]
     wrong = {*errors, *(steps for steps in misspelt if steps[-1])}
     return Validated(_valid_part(model, value), frozenset(wrong))  # type: ignore[arg-type]
+
+
+@cache
+def _json_schema(model: type[Schema]) -> Mapping[str, Any]:
+    """Making it takes longer than all the rest of validating an entry."""
+    return model.model_json_schema()
 
 
 def _valid_part(model: type[S], value: Any) -> S | None:

@@ -105,8 +105,11 @@ def _shared_index(values: frozenset[str]) -> Index:
 
 
 def _positions_outside(quoting: re.Pattern[str], text: str) -> list[int]:
-    blanked = quoting.sub(lambda found: " " * len(found[0]), text)
-    return [position for position, character in enumerate(blanked) if character != " "]
+    positions, start = list[int](), 0
+    for found in quoting.finditer(text):
+        positions += range(start, found.start())
+        start = found.end()
+    return [*positions, *range(start, len(text))]
 
 
 def _replace(text: str, spans: list[Span]) -> str:

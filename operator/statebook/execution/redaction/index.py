@@ -9,6 +9,7 @@ import re
 import threading
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from itertools import compress
 
 from statebook.execution.redaction.spellings import (
     QUOTES,
@@ -58,13 +59,10 @@ class Index:
 
     def find(self, text: str, keys: list[str]) -> Iterator[tuple[int, int, str]]:
         """Each match and its spelling. `text` has no quoting, and `keys` start at each position."""
-        if self._lengths.keys().isdisjoint(keys):
-            return
         covered = 0
-        for start, key in enumerate(keys):
-            if key not in self._lengths:
-                continue
-            for length in self._lengths[key]:
+        # Few positions start a pattern, so they are picked out without a loop in Python.
+        for start in compress(range(len(keys)), map(self._lengths.__contains__, keys)):
+            for length in self._lengths[keys[start]]:
                 end = start + length
                 if covered < end <= len(text) and (found := self._patterns.get(text[start:end])):
                     spelling, offset = found

@@ -20,6 +20,7 @@ def operator(project, start_operator):
 def test_a_new_scaler_is_seeded_from_its_workload_once_that_exists(scaler, cluster):
     one = scaler(None).create(2)
     one.saying("Ready", "the StatefulSet one-node-default does not exist in the namespace")
+    assert one.live["status"]["replicas"] == 0
     one.create_workload(2)
     status = one.ready()["status"]
     assert (status["currentState"]["stage"], status["desiredReplicas"]) == ("Idle", 2)

@@ -40,6 +40,10 @@ class Plan:
     def __str__(self) -> str:
         return f"{self.target['name']} from {self.previous} to {self.desired}"
 
+    @property
+    def resizes(self) -> bool:
+        return self.previous != self.desired
+
     def status(self, prepared: int | None = None) -> Fields:
         """`prepared` is the workload's generation that the pre-scale hook is about to see."""
         return {

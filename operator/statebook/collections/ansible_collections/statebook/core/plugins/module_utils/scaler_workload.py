@@ -13,6 +13,10 @@ class Problem(Failure):
     """The stage cannot go on."""
 
 
+class Missing(Problem):
+    """The workload does not exist, or is on its way out."""
+
+
 class Unavailable(Problem):
     """The API server gave no verdict, so the same request may well succeed later."""
 
@@ -48,7 +52,7 @@ class Workloads:
         obj = self._request("GET", kind, name)
         metadata, spec, status = obj["metadata"], obj["spec"], obj.get("status", {})
         if "deletionTimestamp" in metadata:
-            raise Problem(f"the {kind} {name} is being deleted")
+            raise Missing(f"the {kind} {name} is being deleted")
         return Workload(
             kind=kind,
             name=name,
@@ -77,7 +81,7 @@ class Workloads:
         except ApiError as error:
             if error.status == 404:
                 where = f"the namespace {self._namespace}"
-                raise Problem(f"the {kind} {name} does not exist in {where}") from None
+                raise Missing(f"the {kind} {name} does not exist in {where}") from None
             passing = error.status in (409, 429) or error.status >= 500
             raise (Unavailable if passing else Problem)(f"{error} (HTTP {error.status})") from None
         except Failure as error:

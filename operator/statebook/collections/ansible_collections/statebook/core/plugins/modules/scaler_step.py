@@ -6,8 +6,9 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cluster_access import own_cluster
+from ..module_utils.scaler_results import check_hooks, hook_for, status_after
 from ..module_utils.scaler_stages import Scaler, take_step
-from ..module_utils.scaler_workload import Problem, Workloads
+from ..module_utils.scaler_workload import Workloads
 from ..module_utils.sync_failure import Failure
 
 DOCUMENTATION = """
@@ -15,6 +16,8 @@ module: scaler_step
 short_description: Do the work of a StackableScaler's present stage, up to its hook
 description:
   - Reads the workload, resizes it in the stage Scaling, and says what to save, run and do next.
+  - For playbooks that leave every choice to it. The bundled ones make those choices themselves,
+    with scaler_plan, scaler_check, scaler_resize and scaler_failure.
   - Every option but O(hooks) is the key of that name in the variable C(statebook).
   - Can be repeated, also after a crash at any point.
 author: The Statebook authors
@@ -88,13 +91,6 @@ def current_state(scaler: Scaler) -> dict[str, Any]:
     return {"currentState": {"stage": scaler.state, "lastTransitionTime": now}}
 
 
-def check_hooks(hooks: dict[str, Any]) -> None:
-    """A kind that is listed was meant to have hooks, so it is never scaled without them."""
-    for kind, role in hooks.items():
-        if not isinstance(role, str) or not role:
-            raise Problem(f"scaler_hooks.{kind} in watches.yaml must be the name of a role")
-
-
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS)
     options = dict(module.params)
@@ -104,11 +100,11 @@ def main() -> None:
         check_hooks(hooks)
         step = take_step(scaler, Workloads(own_cluster(), namespace))
     except Failure as problem:
-        module.fail_json(msg=str(problem), status=current_state(scaler))
-    role = step.hook_input and hooks.get(step.hook_input["cluster_ref"]["kind"])
+        left = status_after(problem) if scaler.state == "Idle" else {}
+        module.fail_json(msg=str(problem), status=left | current_state(scaler))
     module.exit_json(
         status=step.status | current_state(scaler),
-        hook={"role": role, "input": step.hook_input} if role else {},
+        hook=hook_for(step.hook_input, hooks),
         next_state=step.next_state,
         message=step.message,
     )

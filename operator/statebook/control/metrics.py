@@ -13,9 +13,11 @@ RUN_SECONDS = Histogram(
 RUNNING = Gauge("statebook_runs_in_progress", "Runs in progress.")
 RUN_SLOTS = Gauge("statebook_run_slots", "How many runs may be in progress at once.")
 OBJECTS = Gauge("statebook_objects", "Objects, by state.", ["kind", "state", "health"])
-QUEUE_DEPTH = Gauge("statebook_queue_depth", "Objects waiting for a turn.", ["priority"])
+QUEUE_DEPTH = Gauge(
+    "statebook_queue_depth", "Objects that wait for a step or a run slot.", ["priority"]
+)
 QUEUE_WAIT = Histogram(
-    "statebook_queue_wait_seconds", "How long turns waited.", ["priority"], buckets=_SECONDS
+    "statebook_queue_wait_seconds", "How long objects waited.", ["priority"], buckets=_SECONDS
 )
 STEP_ERRORS = Counter(
     "statebook_reconcile_errors_total", "Reconcile steps that failed outside a playbook.", ["kind"]

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from statebook.errors import StatebookError
-from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.api import Api
+from statebook.kube.client.metadata_patch import remove_finalizers
 from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.observation import Context, observe
@@ -15,8 +16,6 @@ from statebook.styles.sdk.writes import finalizers
 from statebook.triage.owned import Owned, find_owned
 from statebook.triage.related import ChildReport, child_reports
 from statebook.triage.targets import Kind
-
-_TRIES = 8
 
 
 @dataclass(frozen=True)
@@ -86,21 +85,5 @@ def _sdk_fates(owner: Owner, owned: Owned) -> Iterator[str]:
 
 async def release(api: Api, plan: Plan) -> None:
     """Only from the object that was shown, not from another that has since taken its name."""
-    obj: Object | None = plan.obj
-    for tries_left in reversed(range(_TRIES)):
-        if obj is None:
-            return
-        if obj["metadata"]["uid"] != plan.obj["metadata"]["uid"]:
-            raise StatebookError(f"{plan.ref} was replaced meanwhile; run the command again")
-        metadata = {
-            "resourceVersion": obj["metadata"]["resourceVersion"],
-            "finalizers": [name for name in finalizers(obj) if name not in plan.finalizers],
-        }
-        try:
-            await api.merge(plan.ref, {"metadata": metadata})
-        except ApiError as error:
-            if error.status not in (404, 409) or not tries_left:
-                raise
-            obj = await api.get(plan.ref)
-        else:
-            return
+    if not await remove_finalizers(api, plan.ref, plan.obj, plan.finalizers):
+        raise StatebookError(f"{plan.ref} was replaced meanwhile; run the command again")

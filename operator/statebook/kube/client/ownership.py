@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.api import Api
+from statebook.kube.client.metadata_patch import patch_metadata
 from statebook.kube.resources import Object, Ref, Resource
 
 RETAIN = "statebook.dev/retain"
 HELM_POLICY = "helm.sh/resource-policy"
 OWNER = "statebook.dev/owner"
 OWNER_UID = "statebook.dev/owner-uid"
-
-_TRIES = 8
 
 
 def retained(obj: Mapping[str, Any]) -> bool:
@@ -99,21 +98,9 @@ class Owner:
 
 async def set_owned(api: Api, owner: Owner, ref: Ref, obj: Object, owned: bool) -> None:
     """Add the owner to a live object or remove it, unless another object has taken its name."""
-    uid = obj["metadata"]["uid"]
     ref = ref._replace(resource=Resource(obj["apiVersion"], ref.resource.plural))  # as it was read
-    for tries_left in reversed(range(_TRIES)):
-        change = owner.added_to(obj, ref.namespace) if owned else owner.removed_from(obj)
-        if not change:
-            return
-        change["resourceVersion"] = obj["metadata"]["resourceVersion"]
-        try:
-            await api.merge(ref, {"metadata": change})
-        except ApiError as error:
-            if error.status not in (404, 409) or not tries_left:
-                raise
-        else:
-            return
-        live = await api.get(ref)
-        if live is None or live["metadata"]["uid"] != uid:
-            return
-        obj = live
+
+    def change(live: Object) -> Object:
+        return owner.added_to(live, ref.namespace) if owned else owner.removed_from(live)
+
+    await patch_metadata(api, ref, obj, change)

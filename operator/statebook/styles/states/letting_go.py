@@ -13,6 +13,7 @@ Caveats
 from statebook.control.drift import UNREADABLE, read_child
 from statebook.kube.children import MOST_CHILDREN, ref_of
 from statebook.kube.client.api import Api, ApiError
+from statebook.kube.client.metadata_patch import remove_finalizers
 from statebook.kube.client.ownership import Owner, retained, set_owned
 from statebook.kube.resources import Object
 from statebook.lifecycle.record import Record
@@ -39,21 +40,10 @@ async def let_go(api: Api, owner: Owner, record: Record, orphan: bool) -> bool:
 
 async def orphan_the_rest(api: Api, owner: Owner, finalizer: str) -> None:
     """Deletes the owner again, with the Orphan policy, and removes our finalizer."""
-    obj: Object | None = await _delete(api, owner)
+    obj = await _delete(api, owner)
     # The garbage collector answers with a write of its own. To start the step again on that
     # conflict would set it off again.
-    while obj and obj["metadata"]["uid"] == owner.uid:
-        metadata = obj["metadata"]
-        others = [name for name in metadata.get("finalizers") or () if name != finalizer]
-        change = {"resourceVersion": metadata["resourceVersion"], "finalizers": others}
-        try:
-            await api.merge(owner.ref, {"metadata": change})
-        except ApiError as error:
-            if error.status != 409:
-                raise
-            obj = await api.get(owner.ref)
-        else:
-            return
+    await remove_finalizers(api, owner.ref, obj, [finalizer])
 
 
 async def _may_orphan(api: Api, owner: Owner, record: Record) -> bool:

@@ -62,7 +62,8 @@ async def run_state(
     finally:
         saving.cancel()
     failure = result.failure.message if result.failure else None
-    if failure and time_left == run.playbook.timeout <= time.monotonic() - started:
+    cut_by_deadline = time_left == run.playbook.timeout
+    if failure and cut_by_deadline and time.monotonic() - started >= run.playbook.timeout:
         failure = f"{state} passed its deadline: {failure}"
     facts = read_facts(result.facts, mask)
     if facts.next_state and facts.next_state not in watch.rules.machine.states:

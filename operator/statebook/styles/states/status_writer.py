@@ -61,7 +61,8 @@ class StatusWriter:
         except ApiError as error:
             if not error.too_large:
                 raise
-            raise ApiError(413, f"{error}. {_NO_ROOM}{_LEAVE * self.seen.deleting}") from error
+            advice = _NO_ROOM + _LEAVE if self.seen.deleting else _NO_ROOM
+            raise ApiError(413, f"{error}. {advice}") from error
         self._run = hold.record.runs.running.id if hold.record.runs.running else self._run
         for item in events:
             (log.warning if item.warning else log.info)("%s", item.message)

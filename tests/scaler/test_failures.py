@@ -7,6 +7,7 @@ import pytest
 
 from statebook.testing import ApiError
 from tests.harness.objects import message
+from tests.harness.ports import reserved_port
 from tests.harness.project import QUICK_RETRIES
 
 
@@ -157,6 +158,33 @@ def may_scale(cluster, one):
         return cluster.request("PATCH", path, {"spec": {"replicas": 9}}, params={"dryRun": "All"})
     except ApiError:
         return False
+
+
+def test_an_api_server_that_cannot_take_the_resize_is_waited_for(scaler, cluster, namespace):
+    one = scaler(2)
+    rule = {"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"]}
+    with reserved_port() as port:
+        absent = {
+            "name": "absent.example.com",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "clientConfig": {"url": f"https://127.0.0.1:{port}"},
+            "rules": [rule | {"resources": ["statefulsets/scale"]}],
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+        }
+        webhook = cluster.create(
+            {
+                "apiVersion": "admissionregistration.k8s.io/v1",
+                "kind": "ValidatingWebhookConfiguration",
+                "metadata": {"name": namespace},
+                "webhooks": [absent],
+            }
+        )
+        cluster.wait_until(lambda: not may_scale(cluster, one))
+        one.create(1).saying("State", "Waiting for the API server")
+        cluster.delete(webhook)
+    one.ready()
+    assert (one.size, one.trail) == (1, ["pre_scale 2>1", "post_scale 2>1"])
 
 
 def test_a_failure_while_waiting_for_pods_resumes_with_the_wait(scaler):

@@ -60,9 +60,11 @@
   machine:  # settled from the start, so drift is repaired even while one object keeps failing
     initial: Managing
     states:
-      Managing: {settled: true}
+      Managing: {settled: true, next: [Progressing]}
+      Progressing: {next: [Managing]}  # with spec.wait, until the objects are healthy
   states:
     Managing: playbooks/vidraresource/apply.yml
+    Progressing: playbooks/vidraresource/apply.yml
     DeletionRequested: playbooks/vidraresource/delete.yml
   dependencies:
     kubeconfig: {kind: Secret, nameFrom: spec.destination.kubeconfigSecretRef.name, optional: true}

@@ -132,6 +132,36 @@ spec:
                 objects:
                   description: The length of the inventory.
                   type: integer
+                jobs:
+                  description: The Jobs that delete themselves and have run, which are not made again until they change.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  items:
+                    description: One Job.
+                    type: object
+                    required: [namespace, name, digest]
+                    properties:
+                      namespace:
+                        description: Its namespace.
+                        type: string
+                      name:
+                        description: Its name.
+                        type: string
+                      digest:
+                        description: A hash of the content with which it ran.
+                        type: string
+                waiting:
+                  description: With wait, present while some object is not healthy.
+                  type: object
+                  required: [since, generation]
+                  properties:
+                    since:
+                      description: When the timeout began.
+                      type: string
+                      format: date-time
+                    generation:
+                      description: The generation for which it began.
+                      type: integer
                 cluster:
                   description: The remote cluster that holds the inventory.
                   type: object

@@ -29,4 +29,6 @@
             statebook_status: "{{ objects.status | default({}) }}"
             statebook_message: "{{ objects.msg | default('') }}"
             statebook_permanent_error: "{{ objects.permanent | default(false) }}"
-            statebook_requeue_after: "{{ '5s' if objects.waiting | default(false) else statebook.spec.interval }}"
+            statebook_next_state: "{{ 'Progressing' if objects.look_again | default(none) else 'Managing' }}"
+            statebook_requeue_after: >-
+              {{ objects.look_again | default(none) or ('5s' if objects.waiting | default(false) else statebook.spec.interval) }}

@@ -8,6 +8,7 @@ from statebook.local.binaries import KUSTOMIZE, installed
 from statebook.local.credentials import Credentials
 from tests.harness.objects import annotate
 from tests.harness.project import QUICK_RETRIES
+from tests.sync.applying import applier, sync_kinds  # noqa: F401
 from tests.sync.git_server import GitServer
 from tests.sync.infrahub import Infrahub
 from tests.sync.project import abandon, binding, config_map, install

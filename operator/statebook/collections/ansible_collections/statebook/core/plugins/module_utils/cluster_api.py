@@ -112,9 +112,9 @@ class Cluster:
         query = {"fieldManager": FIELD_MANAGER, "force": "true", "fieldValidation": "Strict"}
         return self._object("PATCH", path, body, query, APPLY)
 
-    def edit_metadata(self, path: str, live: Object, change: Object) -> None:
+    def edit_metadata(self, path: str, live: Object, change: Object) -> Object:
         body = {"metadata": {**change, "resourceVersion": live["metadata"]["resourceVersion"]}}
-        self._object("PATCH", path, body)
+        return self._object("PATCH", path, body)
 
     def delete(self, path: str, live: Object) -> None:
         """A 409 unless the object is still `live`."""

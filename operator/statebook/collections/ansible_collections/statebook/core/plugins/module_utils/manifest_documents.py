@@ -1,6 +1,7 @@
 """The one reader of manifests: YAML and JSON documents, as the values that kubectl would send.
 
-It refuses what kubectl would drop in silence: a duplicate key, and a tag such as `!vault`.
+It refuses what kubectl would drop in silence: a tag such as `!vault`, and a duplicate key unless
+the caller reads other people's manifests, which its user may be unable to mend.
 No error quotes a value, because a manifest may hold Secrets.
 """
 
@@ -54,9 +55,14 @@ class Unreadable(Refusal):
         self.mistake = mistake
 
 
-def read_documents(text: str, keys_as_written: bool = False) -> list[Document]:
+def read_documents(
+    text: str, keys_as_written: bool = False, last_key_wins: bool = False
+) -> list[Document]:
     """Empty documents are left out, and are not counted."""
-    builder = TreeBuilder(_KEYS_AS_WRITTEN if keys_as_written else _KUBECTL, _stop)
+    dialect = _KEYS_AS_WRITTEN if keys_as_written else _KUBECTL
+    if last_key_wins:
+        dialect = replace(dialect, may_repeat=_begins_no_object)
+    builder = TreeBuilder(dialect, _stop)
     documents: list[Document] = []
     first_line = 1
     for part in _parts(text):
@@ -92,6 +98,13 @@ def open_lists(value: Any, steps: Steps = ()) -> Iterator[tuple[Any, Steps]]:
         yield from open_lists(items, (*steps, "items"))
     else:
         yield value, steps
+
+
+def _begins_no_object(steps: Steps) -> bool:
+    """Two objects that run together would read as the second, and the first would be pruned."""
+    *above, key = steps
+    in_object = all(step == "items" or isinstance(step, int) for step in above)
+    return not (in_object and key in ("apiVersion", "kind"))
 
 
 def _stop(line: int, problem: str) -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from .cluster_api import Cluster, Object, annotations, refers_to
-from .manifest_objects import OWNER_ANNOTATIONS, Written
+from .cluster_api import RETAIN, Cluster, Object, annotations, refers_to, retained
+from .manifest_objects import OWNER_ANNOTATIONS, Written, is_idle_hook
 from .sync_failure import Failure, Refusal
 
 MANAGED_BY = "sync.statebook.dev/managed-by"
@@ -36,6 +36,13 @@ class Entry(NamedTuple):
     def read(cls, stored: Mapping[str, str]) -> "Entry":
         return cls(*(stored.get(key) or "" for key in cls._fields))
 
+    @classmethod
+    def of(cls, obj: Object, default_namespace: str) -> "Entry":
+        """As if its kind were namespaced."""
+        group, metadata = obj["apiVersion"].rpartition("/")[0], obj["metadata"]
+        namespace = metadata.get("namespace") or default_namespace
+        return cls(group, obj["kind"], namespace, metadata["name"])
+
     @property
     def stage(self) -> Stage:
         if (self.group, self.kind) == ("", "Namespace"):
@@ -56,6 +63,16 @@ def stored(entries: Iterable[Entry]) -> list[dict[str, str]]:
     return [{k: v for k, v in entry._asdict().items() if v} for entry in in_order(entries)]
 
 
+def inventory_of(resource: Object) -> list[Entry]:
+    return list(map(Entry.read, (resource.get("status") or {}).get("managedResources") or ()))
+
+
+def is_kept(obj: Object) -> bool:
+    """Whether it is retained, in our words or in those of a rendered chart."""
+    policy = str(annotations(obj).get("helm.sh/resource-policy")).strip().lower()
+    return retained(obj) or (policy == "keep" and annotations(obj).get(RETAIN) != "false")
+
+
 @dataclass(frozen=True)
 class Holder:
     """The VidraResource. Its mark has no uid, so that one restored from a backup carries on."""
@@ -64,8 +81,16 @@ class Holder:
     name: str
     uid: str
 
+    @classmethod
+    def of(cls, resource: Object) -> "Holder":
+        return cls(*(resource["metadata"][key] for key in ("namespace", "name", "uid")))
+
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    def marked(self, obj: Object) -> Object:
+        notes = {**annotations(obj), MANAGED_BY: str(self)}
+        return obj | {"metadata": obj["metadata"] | {"annotations": notes}}
 
     def manages(self, live: Object) -> bool:
         if mark := annotations(live).get(MANAGED_BY):
@@ -76,6 +101,15 @@ class Holder:
         """Keep the garbage collector from taking the object along with the VidraResource."""
         if change := self._disowned(live):
             cluster.edit_metadata(path, live, change)
+
+    def hand_over(self, cluster: Cluster, path: str, live: Object, heir: "Holder") -> Object:
+        """In one write, so that the object is never nobody's, nor collected with this holder."""
+        change = self._disowned(live)
+        change["annotations"] = change.get("annotations", {}) | {MANAGED_BY: str(heir)}
+        for owner in live["metadata"].get("ownerReferences") or ():
+            if owner["uid"] == self.uid and not refers_to(live, heir.uid):
+                change["ownerReferences"].append(owner | {"name": heir.name, "uid": heir.uid})
+        return cluster.edit_metadata(path, live, change)
 
     def _disowned(self, live: Object) -> Object:
         if refers_to(live, self.uid):
@@ -91,16 +125,20 @@ class Plan:
     wanted: dict[Entry, Object]
     problems: list[str]
     """One for each object that cannot be placed, because its kind is unknown."""
+    left_out: list[str]
 
 
 def plan(cluster: Cluster, objects: list[Written], default_namespace: str) -> Plan:
     wanted: dict[Entry, Object] = {}
     places: dict[Entry, str] = {}
-    problems, defined = [], _defined_scopes(objects)
+    problems, left_out, defined = [], [], _defined_scopes(objects)
     for written in objects:
         obj, metadata = written.object, dict(written.object["metadata"])
-        group, kind = obj["apiVersion"].rpartition("/")[0], obj["kind"]
-        namespace = metadata.pop("namespace", None) or default_namespace
+        group, kind, namespace, name = Entry.of(obj, default_namespace)
+        metadata.pop("namespace", None)
+        if is_idle_hook(obj):
+            left_out.append(f"{kind} {name}")
+            continue
         try:
             namespaced = defined.get((group, kind))
             if namespaced is None:
@@ -108,14 +146,14 @@ def plan(cluster: Cluster, objects: list[Written], default_namespace: str) -> Pl
                     raise Failure(f"the cluster has no kind {kind} in {obj['apiVersion']}")
                 namespaced = resource.namespaced
         except Failure as error:
-            problems.append(f"{kind} {metadata['name']} ({written.place}): {error}")
+            problems.append(f"{kind} {name} ({written.place}): {error}")
             continue
-        entry = Entry(group, kind, namespace if namespaced else "", metadata["name"])
+        entry = Entry(group, kind, namespace if namespaced else "", name)
         placed = obj | {"metadata": metadata | ({"namespace": namespace} if namespaced else {})}
         if wanted.setdefault(entry, placed) != placed:
             raise Refusal(f"{entry} is in {places[entry]}, and differently in {written.place}")
         places[entry] = written.place
-    return Plan({entry: wanted[entry] for entry in in_order(wanted)}, problems)
+    return Plan({entry: wanted[entry] for entry in in_order(wanted)}, problems, left_out)
 
 
 def _defined_scopes(objects: list[Written]) -> dict[tuple[str, str], bool]:

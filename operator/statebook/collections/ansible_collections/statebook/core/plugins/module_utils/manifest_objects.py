@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .cluster_api import Object
+from .cluster_api import Object, annotations
 from .manifest_documents import Document, is_list, open_lists, read_documents
 from .sync_failure import Refusal
 
@@ -23,6 +23,10 @@ _EXPORTED = {
 }
 """What `kubectl get -o yaml` prints about another life of the object."""
 _EXPORTED_ANNOTATIONS = {*OWNER_ANNOTATIONS, "kubectl.kubernetes.io/last-applied-configuration"}
+_IDLE_HOOKS = {
+    *("pre-delete", "post-delete", "pre-rollback", "post-rollback"),
+    *("test", "test-success", "test-failure"),
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,8 @@ class Written:
 
 def read_objects(manifest: str) -> list[Written]:
     try:
-        found = [written for document in read_documents(manifest) for written in _objects(document)]
+        documents = read_documents(manifest, last_key_wins=True)
+        found = [written for document in documents for written in _objects(document)]
     except Refusal as error:
         raise Refusal(f"the manifest does not parse: {error}") from None
     if len(found) > MOST_OBJECTS:
@@ -44,9 +49,19 @@ def read_objects(manifest: str) -> list[Written]:
 def is_empty(manifest: str) -> bool:
     """One that does not parse is not, since it prunes nothing."""
     try:
-        return not read_objects(manifest)
+        return all(is_idle_hook(written.object) for written in read_objects(manifest))
     except Refusal:
         return False
+
+
+def hook_events(obj: Object) -> set[str]:
+    """When Helm would create the object, if it is a hook of a rendered chart."""
+    return set(re.findall(r"[^\s,]+", str(annotations(obj).get("helm.sh/hook") or "").lower()))
+
+
+def is_idle_hook(obj: Object) -> bool:
+    """Whether it is only for occasions that applying is not: deletion, rollback and tests."""
+    return bool(events := hook_events(obj)) and events <= _IDLE_HOOKS
 
 
 def _objects(document: Document) -> Iterator[Written]:

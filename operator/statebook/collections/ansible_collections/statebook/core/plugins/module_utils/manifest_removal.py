@@ -2,6 +2,7 @@
 
 Guarantees
 - Only an object that carries the holder's mark is deleted, and only in the version that was read.
+- One that a neighbour's manifest holds is handed over, and none is deleted while that is in doubt.
 - An entry leaves the inventory only once its object is gone or released.
 - A stage begins when the one before is gone. Within a stage nothing waits, since a volume claim
   may be held by a workload that comes later.
@@ -10,9 +11,11 @@ Guarantees
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
-from .cluster_api import ApiError, Cluster, Object, retained, terminating
-from .manifest_inventory import Entry, Holder, Stage, in_order
+from .cluster_api import ApiError, Cluster, Object, terminating
+from .manifest_inventory import Entry, Holder, Stage, in_order, is_kept
+from .manifest_neighbours import Neighbours
 
 _TRIES = 5
 
@@ -21,12 +24,13 @@ _TRIES = 5
 class Removal:
     cluster: Cluster
     holder: Holder
+    neighbours: Neighbours
     staying: set[Entry]
     goes_anyway: Callable[[Entry], bool]
     """Asked about an object that the account may not touch."""
     changed: bool = False
     left: list[Entry] = field(default_factory=list)
-    awaited: list[Entry] = field(default_factory=list)
+    awaited: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
     def run(self, entries: list[Entry], delete: bool) -> list[Entry]:
@@ -48,8 +52,6 @@ class Removal:
                     done = True
                 if done:
                     self.left.remove(entry)
-                else:
-                    self.awaited.append(entry)
             if self.awaited or self.failures:
                 return
 
@@ -60,12 +62,20 @@ class Removal:
         path, tries = resource.path(entry.namespace, entry.name), 0
         while live := self.cluster.get(path):
             try:
-                if not (delete and self.holder.manages(live)) or self._must_stay(entry, live):
+                ours = self.holder.manages(live)
+                if ours and not terminating(live) and (heir := self.neighbours.heir(entry)):
+                    self.holder.hand_over(self.cluster, path, live, heir)
+                    self.staying.add(entry)
+                    self.changed = True
+                    return True
+                if not (delete and ours) or self._must_stay(entry, live):
                     self.holder.release(self.cluster, path, live)
                     self.staying.add(entry)
                     return True
                 if terminating(live):
-                    return False
+                    return self._await(f"{entry} to go")
+                if doubt := self.neighbours.awaited:
+                    return self._await(f"{doubt}, in case {entry} has moved there")
                 self.cluster.delete(path, live)
                 self.changed = True
             except ApiError as error:
@@ -74,15 +84,21 @@ class Removal:
                     raise
             else:
                 after = self.cluster.get(path)
-                return not after or after["metadata"]["uid"] != live["metadata"]["uid"]
+                gone = not after or after["metadata"]["uid"] != live["metadata"]["uid"]
+                return gone or self._await(f"{entry} to go")
         return True
 
+    def _await(self, what: str) -> bool:
+        self.awaited.append(f"Waiting for {what}")
+        return False
+
     def _must_stay(self, entry: Entry, live: Object) -> bool:
-        if retained(live):
+        if is_kept(live):
             return True
+        staying = chain(self.staying, self.neighbours.inventories())
         if entry.stage is Stage.NAMESPACES:
-            return any(other.namespace == entry.name for other in self.staying)
+            return any(other.namespace == entry.name for other in staying)
         if entry.stage is Stage.DEFINITIONS:
             defined = (live["spec"]["group"], live["spec"]["names"]["kind"])
-            return any((other.group, other.kind) == defined for other in self.staying)
+            return any((other.group, other.kind) == defined for other in staying)
         return False

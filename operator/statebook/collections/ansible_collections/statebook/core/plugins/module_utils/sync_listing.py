@@ -14,6 +14,9 @@ LARGEST_MANIFEST = 1024 * 1024
 
 TOO_LARGE = f"it is too large to store: a manifest's limit is {LARGEST_MANIFEST} bytes (1 MiB)"
 
+NOTHING_LISTED = "If that is meant, set spec.allowEmpty"
+"""In the message of a sync whose only problem is an empty listing, and of no other."""
+
 _SHARED_OPTIONS = {
     "source": {"required": True, "type": "dict"},
     # With no_log, Ansible would blank out a password wherever a manifest happens to spell it.

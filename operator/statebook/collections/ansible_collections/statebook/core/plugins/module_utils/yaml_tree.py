@@ -34,6 +34,8 @@ class Dialect:
     merges_overwrite: bool
     """Whether `<<` replaces the keys that stand above it."""
     wording: Mapping[str, str]
+    may_repeat: Callable[[Steps], bool] = lambda steps: False
+    """Whether the key at the end of these steps may appear again. The last value then counts."""
 
 
 class Mistake(Exception):
@@ -110,7 +112,9 @@ class TreeBuilder:
         for event in self._until_end():
             line = event.start_mark.line + self._first_line
             key = self._key(event, line)
-            if key in own:
+            if key in own and self._dialect.may_repeat((*steps, key)):
+                del own[key]
+            elif key in own:
                 self._report(line, self._words("duplicate", key, self._lines[(*steps, key)]))
             self._lines.setdefault((*steps, key), line)
             value = self._value(next(self._events), (*steps, key))

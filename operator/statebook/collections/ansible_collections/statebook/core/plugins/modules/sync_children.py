@@ -11,7 +11,13 @@ from ..module_utils.cluster_api import ApiError, Object, terminating
 from ..module_utils.manifest_objects import is_empty, read_objects
 from ..module_utils.sync_failure import Failure, Refusal, summary
 from ..module_utils.sync_family import Child, Family
-from ..module_utils.sync_listing import LARGEST_MANIFEST, TOO_LARGE, Artifact, Listing
+from ..module_utils.sync_listing import (
+    LARGEST_MANIFEST,
+    NOTHING_LISTED,
+    TOO_LARGE,
+    Artifact,
+    Listing,
+)
 from ..module_utils.sync_report import children_condition, has_failed, next_look, with_file_names
 
 DOCUMENTATION = """
@@ -86,7 +92,7 @@ class Poll:
         for artifact in listing.artifacts:
             self._attempt(artifact.id, partial(self._deliver, artifact))
         if not (listing.artifacts or self._problems or self._spec.get("allowEmpty")):
-            self._problems.append(f"{listing.why_empty}. If that is meant, set spec.allowEmpty")
+            self._problems.append(f"{listing.why_empty}. {NOTHING_LISTED}")
         unlisted = sorted(self._children.keys() - self._listed)
         held = " Nothing is pruned meanwhile." if self._problems and unlisted else ""
         for key in () if self._problems else unlisted:

@@ -1,16 +1,21 @@
 """The objects in a VidraResource's manifest."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cluster_api import Object
-from ..module_utils.manifest_apply import apply_all
+from ..module_utils.manifest_apply import Applied, Applier
 from ..module_utils.manifest_destination import reach
-from ..module_utils.manifest_inventory import Entry, Holder, plan, stored
+from ..module_utils.manifest_inventory import Entry, Holder, Plan, inventory_of, plan, stored
+from ..module_utils.manifest_jobs import Jobs
+from ..module_utils.manifest_neighbours import Neighbours
 from ..module_utils.manifest_objects import read_objects
 from ..module_utils.manifest_removal import Removal
+from ..module_utils.manifest_replicas import AUTOSCALER, Autoscalers
+from ..module_utils.manifest_waiting import Health, look
 from ..module_utils.sync_failure import Failure, Refusal, summary
 
 DOCUMENTATION = """
@@ -19,6 +24,7 @@ short_description: Keep a cluster matching the manifest of a VidraResource
 description:
   - Acts as the destination's service account, or as the user in its kubeconfig.
   - Changes and deletes only objects that carry this VidraResource's mark.
+  - Hands an object over to another VidraResource of the namespace whose manifest holds it.
 author: The Statebook authors
 options:
   state:
@@ -53,13 +59,17 @@ EXAMPLES = """
 
 RETURN = """
 status:
-  description: The status fields C(managedResources) and C(cluster), to be saved.
+  description: The inventory and the other fields of the status, to be saved.
   type: dict
   returned: unless the run was cut short, in which case the saved ones still hold
 waiting:
-  description: Whether some object was deleted and has not gone yet.
+  description: Whether some object is to be deleted and has not gone yet.
   type: bool
   returned: success
+look_again:
+  description: With C(spec.wait), the seconds until the next look at health. Null if all is healthy.
+  type: float
+  returned: success of V(present)
 permanent:
   description: Whether the failure will last until the spec or the Secret changes.
   type: bool
@@ -76,53 +86,77 @@ OPTIONS = {
 
 class Steps:
     def __init__(self, resource: Object, secret: dict[str, str] | None) -> None:
-        metadata, status = resource["metadata"], resource.get("status") or {}
-        self._spec, self._to = resource["spec"], reach(resource, secret)
-        self._holder = Holder(metadata["namespace"], metadata["name"], metadata["uid"])
-        self._before = [Entry.read(entry) for entry in status.get("managedResources") or ()]
+        self._resource, self._spec, self._to = resource, resource["spec"], reach(resource, secret)
+        self._holder, self._before = Holder.of(resource), inventory_of(resource)
         # Its own Namespace and CRD would wait for its finalizer, while it waits for them.
-        group = resource["apiVersion"].partition("/")[0]
-        itself = Entry(group, resource["kind"], metadata["namespace"], metadata["name"])
-        self._itself = {itself} if self._to.operator else set()
+        self._itself = {Entry.of(resource, "")} if self._to.operator else set()
+        ran = (resource.get("status") or {}).get("jobs") or ()
+        self._jobs = Jobs(ran, must_succeed=self._spec.get("wait", False))
 
     def planned(self) -> dict[str, Any]:
-        found = plan(self._to.cluster, read_objects(self._spec["manifest"]), self._to.namespace)
-        return self._result([*self._before, *found.wanted], [])
+        return self._result([*self._before, *self._plan().wanted], [])
 
     def present(self, saved: set[Entry]) -> dict[str, Any]:
-        found = plan(self._to.cluster, read_objects(self._spec["manifest"]), self._to.namespace)
+        found = self._plan()
         wanted = {entry: obj for entry, obj in found.wanted.items() if entry in saved}
         late = [
             f"{entry}: its kind has only just appeared" for entry in found.wanted.keys() - saved
         ]
-        applied = apply_all(self._to.cluster, self._holder, wanted)
-        failures = [*found.problems, *late, *applied.failures.values()]
-        never_made = {*applied.conflicts, *applied.untouched.difference(self._before)}
-        kept = [entry for entry in wanted if entry not in never_made]
+        applied = self._apply(wanted)
         leaving = [entry for entry in self._before if entry not in wanted]
-        if failures:  # what failed may be the successor of what left
-            held = ["Nothing is pruned until all else is applied"] if leaving else []
-            problems = [*failures, *applied.conflicts.values(), *held]
-            return self._result([*leaving, *kept], problems) | {"changed": applied.changed}
-        staying = {*wanted, *self._itself}
-        removal = Removal(self._to.cluster, self._holder, staying, self._to.is_doomed)
-        left = removal.run(leaving, delete=self._spec.get("prune", True))
-        problems = [*applied.conflicts.values(), *removal.failures]
-        result = self._result([*left, *kept], problems, removal.awaited)
-        return result | {"changed": applied.changed or removal.changed}
+        # What failed may be the successor of what left. An old object that stays may still use it.
+        if found.problems or late or applied.failures.keys() - applied.immutable:
+            held = leaving
+        else:
+            used = str(list(applied.immutable.values()))
+            held = [entry for entry in leaving if repr(entry.name) in used]
+        removal = self._removal({*wanted, *held}, self._to.is_doomed)
+        pruned = [entry for entry in leaving if entry not in held]
+        left = removal.run(pruned, delete=self._spec.get("prune", True))
+        changed = applied.changed or removal.changed
+        if removal.changed and any(entry[:2] == AUTOSCALER for entry in pruned):
+            applied = self._apply(wanted)  # the count that it had is ours again
+
+        never_made = {*applied.conflicts, *applied.untouched.difference(self._before)}
+        inventory = [*held, *left, *(entry for entry in wanted if entry not in never_made)]
+        problems = [*found.problems, *late, *applied.failures.values(), *applied.conflicts.values()]
+        problems += removal.failures
+        if held:
+            what = "Nothing is" if held == leaving else "What it still uses is not"
+            problems.append(f"{what} pruned until all else is applied")
+        health = Health()
+        if self._spec.get("wait") and not problems:
+            health = look(self._to.cluster, self._resource, applied.written)
+        result = self._result(inventory, problems or health.failures, removal.awaited)
+        if "timeout" in self._spec:  # it has a default in every CRD that has these fields
+            jobs = self._jobs.stored(set(inventory))
+            result["status"] |= {"jobs": jobs or None, "waiting": health.clock}
+        if not result["failed"]:
+            result["msg"] = summary([*health.late, *removal.awaited, *_hooks(found.left_out)])
+        return result | {"changed": changed, "look_again": health.pause}
 
     def absent(self) -> dict[str, Any]:
-        goes_anyway = partial(self._to.goes_with, self._holder.uid)
-        removal = Removal(self._to.cluster, self._holder, {*self._itself}, goes_anyway)
+        removal = self._removal(set(), partial(self._to.goes_with, self._holder.uid))
         left = removal.run(self._before, delete=True)
         way_out = "To leave what remains, set statebook.dev/deletion-policy: orphan"
         problems = [summary(removal.failures), way_out] if removal.failures else []
         return self._result(left, problems, removal.awaited) | {"changed": removal.changed}
 
+    def _plan(self) -> Plan:
+        return plan(self._to.cluster, read_objects(self._spec["manifest"]), self._to.namespace)
+
+    def _apply(self, wanted: dict[Entry, Object]) -> Applied:
+        cluster, neighbours = self._to.cluster, Neighbours(self._resource)
+        autoscalers = Autoscalers(self._to.operator or cluster, wanted)
+        return Applier(cluster, self._holder, neighbours, autoscalers, self._jobs).run(wanted)
+
+    def _removal(self, staying: set[Entry], goes_anyway: Callable[[Entry], bool]) -> Removal:
+        neighbours, staying = Neighbours(self._resource), staying | self._itself
+        return Removal(self._to.cluster, self._holder, neighbours, staying, goes_anyway)
+
     def _result(
-        self, inventory: list[Entry], problems: list[str], awaited: list[Entry] | None = None
+        self, inventory: list[Entry], problems: list[str], waits: Sequence[str] = ()
     ) -> dict[str, Any]:
-        waits = [f"Waiting for {entry} to go" for entry in awaited or ()]
         entries = stored(inventory)
         status = {"managedResources": entries, "objects": len(entries)}
         return {
@@ -133,9 +167,14 @@ class Steps:
         }
 
 
+def _hooks(left_out: list[str]) -> list[str]:
+    note = f"Left out, as Helm hooks for deletion, rollback or tests: {', '.join(left_out)}"
+    return [note] if left_out else []
+
+
 def run(options: dict[str, Any]) -> dict[str, Any]:
     resource, state = options["resource"], options["state"]
-    if state == "absent" and not (resource.get("status") or {}).get("managedResources"):
+    if state == "absent" and not inventory_of(resource):
         return {"waiting": False, "msg": ""}  # so a refused kubeconfig blocks no deletion
     steps = Steps(resource, options["kubeconfig_secret"])
     if state == "present":

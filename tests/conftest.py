@@ -13,7 +13,6 @@ def pytest_sessionstart():
 def pytest_collection_finish():
     """What was imported lives to the end. Searching it for garbage costs seconds."""
     gc.freeze()
-    gc.set_threshold(20_000)
     gc.enable()
 
 

@@ -151,8 +151,11 @@ def check(seed, preconditions=True):
     assert upstream == expected, seed
 
 
-def test_once_disturbances_stop_the_upstream_is_what_was_asked_for():
-    for seed in range(400):
+@pytest.mark.parametrize(
+    "seeds", [range(50), pytest.param(range(50, 400), marks=pytest.mark.model)], ids=str
+)
+def test_once_disturbances_stop_the_upstream_is_what_was_asked_for(seeds):
+    for seed in seeds:
         check(seed)
 
 

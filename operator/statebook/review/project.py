@@ -21,8 +21,7 @@ from statebook.review.inputs import input_problems
 from statebook.review.playbooks import load_playbooks
 from statebook.review.revision import revision_findings
 from statebook.review.samples import sample_findings
-from statebook.styles.sdk.ansible_version import version_warnings
-from statebook.styles.sdk.differences import differences
+from statebook.styles.registry import environment_warnings, migration_warnings
 
 
 def review(project: Project) -> list[Finding]:
@@ -31,8 +30,8 @@ def review(project: Project) -> list[Finding]:
         found += _playbook_findings(project, crds, _places(project))
     except StatebookError as error:
         found += findings_of(error)
-    found += (Finding(line, warning=True) for line in version_warnings(project))
-    found += (Finding(line, warning=True) for line in differences(project))
+    found += (Finding(line, warning=True) for line in environment_warnings(project))
+    found += (Finding(line, warning=True) for line in migration_warnings(project))
     return list(dict.fromkeys(found))
 
 

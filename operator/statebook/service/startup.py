@@ -9,14 +9,14 @@ from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.discovery import Served
 from statebook.service.options import Options
 from statebook.styles.preflight import preflight
-from statebook.styles.sdk.ansible_version import version_warnings
+from statebook.styles.registry import environment_warnings
 
 log = logging.getLogger(__name__)
 
 
 async def check_cluster(api: Api, project: Project, options: Options) -> list[tuple[Entry, Served]]:
     """The playbooks' own permissions are left to `check --cluster`: a run names what it lacks."""
-    for line in version_warnings(project):
+    for line in environment_warnings(project):
         log.warning("%s", line)
     home = api.credentials.namespace
     try:

@@ -15,6 +15,7 @@ from statebook.config.watch import Watch
 from statebook.control.reconciler import Reconciler, Requeue, Services
 from statebook.control.runlog import object_log
 from statebook.kube.client.discovery import Served
+from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.annotations import DELETION_POLICY
 from statebook.lifecycle.managers import manages
@@ -36,6 +37,10 @@ _UNPLANNED = (
 @dataclass(frozen=True)
 class HandoverStyle(StatesStyle):
     flags: Settings
+
+    def unrecorded_owner(self, ref: Ref, obj: Object) -> Owner | None:
+        former = self.lifecycle.former
+        return SdkStyle(former, self.flags).unrecorded_owner(ref, obj) if former else None
 
     def reconciler(self, served: Served, services: Services) -> Reconciler:
         return Handover(self.lifecycle, super().reconciler(served, services), services, self.flags)

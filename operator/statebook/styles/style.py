@@ -8,6 +8,8 @@ from statebook.control.permissions import Permission
 from statebook.control.reconciler import Reconciler, Services
 from statebook.kube.client.api import Api
 from statebook.kube.client.discovery import Served
+from statebook.kube.client.ownership import Owner
+from statebook.kube.resources import Object, Ref
 
 
 class Style(Protocol):
@@ -20,5 +22,8 @@ class Style(Protocol):
 
     async def crd_problems(self, api: Api, served: Served) -> list[str]:
         """Why the reconciler cannot work with the installed CRD."""
+
+    def unrecorded_owner(self, ref: Ref, obj: Object) -> Owner | None:
+        """What to look for on children that no record lists, while our finalizer holds `obj`."""
 
     def reconciler(self, served: Served, services: Services) -> Reconciler: ...

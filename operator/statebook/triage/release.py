@@ -11,8 +11,6 @@ from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.observation import Context, observe
 from statebook.lifecycle.rules import Names, Rules
 from statebook.styles.registry import style_of
-from statebook.styles.sdk.children import owner_of
-from statebook.styles.sdk.writes import finalizers
 from statebook.triage.owned import Owned, find_owned
 from statebook.triage.related import ChildReport, child_reports
 from statebook.triage.targets import Kind
@@ -29,7 +27,7 @@ class Plan:
 
 async def plan_releases(api: Api, kind: Kind, objects: Sequence[Object]) -> list[Plan]:
     """For objects of one namespace."""
-    owners = [owner for obj in objects if (owner := _sdk_owner(kind, obj))]
+    owners = [owner for obj in objects if (owner := _unrecorded_owner(kind, obj))]
     owned = await find_owned(api, owners) if owners else Owned()
     return [await _plan(api, kind, obj, owned) for obj in objects]
 
@@ -37,8 +35,8 @@ async def plan_releases(api: Api, kind: Kind, objects: Sequence[Object]) -> list
 async def _plan(api: Api, kind: Kind, obj: Object, owned: Owned) -> Plan:
     metadata = obj["metadata"]
     known = kind.watch.finalizers if kind.watch else (Names().finalizer,)
-    ours = tuple(name for name in finalizers(obj) if name in known)
-    others = [name for name in finalizers(obj) if name not in known]
+    ours = tuple(name for name in _finalizers(obj) if name in known)
+    others = [name for name in _finalizers(obj) if name not in known]
     seen = observe(Rules(frozenset()), obj, Context())
     upstream = "whatever its playbooks made outside the cluster"
     if seen.record.upstream.external_id:
@@ -46,8 +44,8 @@ async def _plan(api: Api, kind: Kind, obj: Object, owned: Owned) -> Plan:
     lines = [f"orphaned: {upstream}"]
     children = await child_reports(api, seen.record) if ours else []
     lines += [_fate(each, metadata["uid"]) for each in children if each.standing != "gone"]
-    if owner := _sdk_owner(kind, obj):
-        lines += [line for line in _sdk_fates(owner, owned) if line not in lines]
+    if owner := _unrecorded_owner(kind, obj):
+        lines += [line for line in _unrecorded_fates(owner, owned) if line not in lines]
     lines += [f"kept: the finalizer {name}, which still holds it" for name in others]
     if not seen.deleting:
         lines.append("It is not being deleted, so a running operator will put the finalizer back.")
@@ -65,16 +63,17 @@ def _fate_of(child: Object, uid: str) -> str:
     return "deleted with it by Kubernetes" if owners == [uid] else "orphaned"
 
 
-def _sdk_owner(kind: Kind, obj: Object) -> Owner | None:
-    """For an object that still has the finalizer of a playbook or role."""
-    with_states = style_of(kind.watch).lifecycle if kind.watch else None
-    entry = with_states.former if with_states else kind.watch
-    if entry is None or set(entry.finalizers).isdisjoint(finalizers(obj)):
-        return None
-    return owner_of(Ref.of(kind.resource, obj), {**obj, "kind": kind.name})  # a list may omit it
+def _finalizers(obj: Object) -> list[str]:
+    return obj["metadata"].get("finalizers") or []
 
 
-def _sdk_fates(owner: Owner, owned: Owned) -> Iterator[str]:
+def _unrecorded_owner(kind: Kind, obj: Object) -> Owner | None:
+    whole = {**obj, "kind": kind.name}  # an item of a list may omit its kind
+    ref = Ref.of(kind.resource, obj)
+    return style_of(kind.watch).unrecorded_owner(ref, whole) if kind.watch else None
+
+
+def _unrecorded_fates(owner: Owner, owned: Owned) -> Iterator[str]:
     for name, child in sorted(owned.children.items()):
         if owner.owns(child):
             yield f"{_fate_of(child, owner.uid)}: {name}"

@@ -9,8 +9,12 @@ from statebook.control.permissions import Permission, permissions_on
 from statebook.control.reconciler import Reconciler, Services
 from statebook.kube.client.api import Api
 from statebook.kube.client.discovery import Served
+from statebook.kube.client.ownership import Owner
+from statebook.kube.resources import Object, Ref
+from statebook.styles.sdk.children import owner_of
 from statebook.styles.sdk.reconcile import SdkReconciler
 from statebook.styles.sdk.settings import Settings
+from statebook.styles.sdk.writes import finalizers
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ class SdkStyle:
 
     async def crd_problems(self, api: Api, served: Served) -> list[str]:
         return []  # it stores nothing that it needs, and may watch a kind that has no CRD
+
+    def unrecorded_owner(self, ref: Ref, obj: Object) -> Owner | None:
+        return (
+            None if set(self.watch.finalizers).isdisjoint(finalizers(obj)) else owner_of(ref, obj)
+        )
 
     def reconciler(self, served: Served, services: Services) -> Reconciler:
         return SdkReconciler(self.watch, served, services, self.flags, services.scope)

@@ -9,7 +9,8 @@ from statebook.control.permissions import READ, Permission, permissions_on
 from statebook.control.reconciler import Reconciler, Services
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.discovery import Served
-from statebook.kube.resources import CRDS, EVENTS, Ref
+from statebook.kube.client.ownership import Owner
+from statebook.kube.resources import CRDS, EVENTS, Object, Ref
 from statebook.styles.states.dependencies import RESOURCES
 from statebook.styles.states.reconcile import StatesReconciler
 
@@ -48,6 +49,9 @@ class StatesStyle:
         problems = [f"CRD {name}: {p}" for p in status_problems(crd, served.resource.version)]
         fix = "Install the completed CRD: statebook crds | kubectl apply --server-side -f -"
         return [*problems, fix] if problems else []
+
+    def unrecorded_owner(self, ref: Ref, obj: Object) -> Owner | None:
+        return None
 
     def reconciler(self, served: Served, services: Services) -> Reconciler:
         return StatesReconciler(self.lifecycle, served, services)

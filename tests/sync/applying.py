@@ -92,6 +92,23 @@ def job(name="migrate", image="migrate:1", notes=None, pod=None, **spec):
     }
 
 
+def definition(group, **version):
+    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    version |= {
+        "name": "v1",
+        "served": True,
+        "storage": True,
+        "schema": {"openAPIV3Schema": schema},
+    }
+    names = {"kind": "Widget", "plural": "widgets"}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"widgets.{group}"},
+        "spec": {"group": group, "scope": "Namespaced", "names": names, "versions": [version]},
+    }
+
+
 def finish(cluster, live, succeeded=True):
     """The local cluster has no Job controller, so this writes what that would."""
     now = "2030-01-01T00:00:00Z"

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness.objects import core
-from tests.sync.applying import MANAGED_BY, workload
+from tests.sync.applying import MANAGED_BY, definition, workload
 from tests.sync.project import config_map, manifest
 
 A, B = ({"name": name, "value": name.lower()} for name in "AB")
@@ -62,7 +62,13 @@ def test_each_version_gives_what_kubectl_gives(cluster, applier, namespace, twin
         assert content(ours) == content(theirs)
 
 
-@pytest.mark.parametrize("made_by", ["apply", "apply --server-side", "create"])
+@pytest.mark.parametrize(
+    "made_by",
+    [
+        "apply",
+        *(pytest.param(how, marks=pytest.mark.long) for how in ("apply --server-side", "create")),
+    ],
+)
 @pytest.mark.parametrize("at_once", [False, True], ids=["later", "at once"])
 def test_a_field_leaves_an_object_that_was_handed_over(
     cluster, applier, namespace, twin, made_by, at_once
@@ -78,6 +84,24 @@ def test_a_field_leaves_an_object_that_was_handed_over(
         applier.ok(version)
     assert content(applier.get(after)) == content(cluster.get("Deployment", "web", twin))
     assert not applier.ok(after)["changed"]
+
+
+def test_a_custom_resource_loses_its_nulls_but_keeps_its_lists(cluster, applier, namespace, twin):
+    group = f"{namespace}.example.com"
+    cluster.apply(definition(group))
+    spec = {"image": "web", "env": [A, A], "unset": None, "values": {"unset": None}}
+    widget = {"apiVersion": f"{group}/v1", "kind": "Widget", "metadata": {"name": "w"}}
+    cluster.kubectl("apply", "-n", twin, "-f-", input=text(widget | {"spec": spec}))
+    applier.ok(widget | {"spec": spec})
+    assert applier.get(widget)["spec"] == cluster.get(f"Widget.{group}", "w", twin)["spec"]
+
+
+def test_a_null_that_is_already_stored_stays(cluster, applier, namespace):
+    obj = config_map("a", None, annotations={MANAGED_BY: f"{namespace}/app"})
+    as_sent = {"fieldManager": "statebook-sync"}, {"Content-Type": "application/apply-patch+yaml"}
+    cluster.request("PATCH", cluster.path(applier.placed(obj)), obj, *as_sent)
+    assert not applier.ok(obj)["changed"]
+    assert applier.get(obj)["data"] == {"text": ""}
 
 
 def test_of_a_variable_that_is_set_twice_the_last_counts(applier):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sync.applying import finish, job, workload
+from tests.sync.applying import definition, finish, job, workload
 from tests.sync.project import config_map
 
 NEVER_READY = {"statebook.dev/pod-ready": "false"}
@@ -96,15 +96,6 @@ def test_a_custom_resource_has_to_say_ready_of_its_present_spec(cluster, applier
 @pytest.mark.parametrize("reports", [True, False])
 def test_a_resource_without_a_status_is_awaited_if_its_kind_has_one(applier, namespace, reports):
     group = f"{namespace}.example.com"
-    version = {"name": "v1", "served": True, "storage": True}
-    version["schema"] = {"openAPIV3Schema": {"type": "object"}}
-    version["subresources"] = {"status": {}} if reports else {}
-    names = {"kind": "Gauge", "plural": "gauges"}
-    definition = {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"gauges.{group}"},
-        "spec": {"group": group, "scope": "Namespaced", "names": names, "versions": [version]},
-    }
-    gauge = {"apiVersion": f"{group}/v1", "kind": "Gauge", "metadata": {"name": "g"}}
-    assert is_healthy(applier(definition, gauge, wait=True)) != reports
+    kind = definition(group, subresources={"status": {}} if reports else {})
+    widget = {"apiVersion": f"{group}/v1", "kind": "Widget", "metadata": {"name": "w"}}
+    assert is_healthy(applier(kind, widget, wait=True)) != reports

@@ -57,7 +57,7 @@ class Applier:
         for stage in Stage:
             entries = [entry for entry in wanted if entry.stage is stage]
             for entry in entries:
-                self._attempt(entry, tidied(wanted[entry]))
+                self._attempt(entry, wanted[entry])
             if stage is Stage.DEFINITIONS:
                 deadline = time.monotonic() + _PATIENCE
                 for entry in filter(self.applied.written.__contains__, entries):
@@ -101,7 +101,8 @@ class Applier:
             return
         if live and terminating(live):
             raise ApiError(410, "it is being deleted, and is created again once it has gone")
-        written = self._update(entry, path, obj, live) if live else self._create(entry, path, obj)
+        tidy = tidied(entry, obj, live)
+        written = self._update(entry, path, tidy, live) if live else self._create(entry, path, tidy)
         version = written["metadata"]["resourceVersion"]
         self.applied.changed |= not live or version != live["metadata"]["resourceVersion"]
         self.applied.written[entry] = written

@@ -39,7 +39,8 @@ class Ownership:
     def ready_for(self, obj: Object) -> list[Object] | None:
         """The managedFields to store before `obj` is applied, or None if the present ones do."""
         leaving = [] if self._is_first_apply else list(_leaving(self.ours, obj, ()))
-        for path in _ruled_out(obj, self._live):
+        is_workload = obj["apiVersion"] in ("apps/v1", "batch/v1")
+        for path in _ruled_out(obj, self._live) if is_workload else ():
             leaving.append((path, True))
             node = self.ours
             for step in path:

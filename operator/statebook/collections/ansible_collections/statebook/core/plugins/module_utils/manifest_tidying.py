@@ -2,20 +2,42 @@
 
 from typing import Any
 
+from .cluster_api import Object
+from .manifest_inventory import Entry, Stage
 
-def tidied(value: Any) -> Any:
-    """Without null fields, which charts render for what is unset, and without repeated items."""
+
+def tidied(entry: Entry, obj: Object, live: Object | None) -> Object:
+    tidy: Object = _without_nulls(obj, live)
+    if entry.stage is Stage.BUILT_IN:  # a custom resource's lists mean what its author says
+        _drop_repeated_items(tidy)
+    return tidy
+
+
+def _without_nulls(value: Any, live: Any) -> Any:
+    """Charts render null for what is unset. One that is stored stays, as it may be immutable."""
     if isinstance(value, list):
-        return [tidied(item) for item in value]
+        stored = dict(enumerate(live)) if isinstance(live, list) else {}
+        return [_without_nulls(item, stored.get(n)) for n, item in enumerate(value)]
     if not isinstance(value, dict):
         return value
-    value = {key: tidied(item) for key, item in value.items() if item is not None}
-    if "image" in value and isinstance(value.get("env"), list):  # a container, in whatever kind
-        value["env"] = _without_overridden(value["env"])
-    for key, beside in (("ports", "image"), ("imagePullSecrets", "containers")):
-        if beside in value and isinstance(items := value.get(key), list):
-            value[key] = [item for n, item in enumerate(items) if item not in items[:n]]
-    return value
+    live = live if isinstance(live, dict) else {}
+    return {
+        key: _without_nulls(item, live.get(key))
+        for key, item in value.items()
+        if item is not None or (key in live and live[key] in (None, ""))
+    }
+
+
+def _drop_repeated_items(value: Any) -> None:
+    if isinstance(value, dict):
+        if "image" in value and isinstance(value.get("env"), list):
+            value["env"] = _without_overridden(value["env"])
+        for key, beside in (("ports", "image"), ("imagePullSecrets", "containers")):
+            if beside in value and isinstance(items := value.get(key), list):
+                value[key] = [item for n, item in enumerate(items) if item not in items[:n]]
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        _drop_repeated_items(item)
 
 
 def _without_overridden(variables: list[Any]) -> list[Any]:

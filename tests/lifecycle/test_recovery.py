@@ -100,10 +100,38 @@ def test_a_restored_status_is_no_proof_that_a_spec_of_the_same_generation_is_app
     assert world.end().state == "Updating"
 
 
-def test_a_restored_one_shot_object_stays_ready():
-    world = settled(rules=Rules(frozenset({"Initial"})))
+@pytest.mark.parametrize("generation", [1, 3])
+def test_a_restored_one_shot_object_stays_ready(generation):
+    world = World(Rules(frozenset({"Initial"})))
+    world.obj["metadata"]["generation"] = generation
+    world.settle()
     world.recreate()
     assert isinstance(world.step(), Hold) and world.ready
+
+
+def test_a_restore_does_not_hide_an_edit_that_a_one_shot_object_never_applied():
+    world = settled(rules=Rules(frozenset({"Initial"})))
+    world.edit(size=2)
+    world.step()
+    world.recreate()
+    assert "was edited" in world.step().stalled
+
+
+@pytest.mark.parametrize("playbooks", [{"Work"}, {"Work", "Failed"}])
+def test_a_restored_halted_object_still_waits_for_a_person(playbooks):
+    failed = State("Failed", halted=True, next=("Work",))
+    machine = Machine.of("Work", State("Work", on_error="Failed"), failed)
+    world = World(Rules(frozenset(playbooks), machine))
+    world.edit(size=2)
+    world.run(failure="half done")
+    if "Failed" in playbooks:
+        world.run()
+    world.step()
+    world.recreate()
+    for _ in range(2):
+        assert "Halted in Failed" in (getattr(world.step(), "stalled", None) or "")
+    world.edit(size=3)
+    assert world.start()
 
 
 def test_an_older_status_that_lacks_the_saved_id_does_not_release_it():

@@ -35,23 +35,27 @@ def _on_a_new_object(rules: Rules, record: Record) -> Record:
     """Generations count from 1 again, and the upstream may have gone with the old object.
 
     Recording generation 0, which no object has, makes the next run treat the spec as edited.
+    Where no run is possible, or one would resume what a person has to, the spec that the record
+    saw last is taken to be the new object's first.
     """
     state = rules.machine.states.get(record.state)
-    if state is None or state.halted or state.name not in rules.playbooks:
-        return record  # no run is possible, or it would resume what a person has to
+    rests = state is None or state.halted or state.name not in rules.playbooks
 
-    def inputs(tracker: Tracker | None) -> Tracker | None:
-        return tracker and replace(tracker, generation=0)
+    def inputs(old: Tracker) -> Tracker:
+        return replace(old, generation=1 if rests and old.generation == record.generation else 0)
 
     def run(old: RunRecord | None) -> RunRecord | None:
-        return old and replace(old, inputs=replace(old.inputs, generation=0))
+        return old and replace(old, inputs=inputs(old.inputs))
 
     progress, runs = record.progress, record.runs
     return replace(
         record,
-        generation=0,
+        generation=1 if rests else 0,
         progress=replace(
-            progress, tracker=None, change=inputs(progress.change), stale_checksums=True
+            progress,
+            tracker=inputs(progress.tracker) if rests and progress.tracker else None,
+            change=progress.change and inputs(progress.change),
+            stale_checksums=True,
         ),
         runs=replace(runs, running=run(runs.running), last_run=run(runs.last_run)),
     )

@@ -121,6 +121,13 @@ async def test_a_waiting_run_frees_its_share_of_cpu_but_not_the_last_slot(bench)
     assert one.called == ["Ax1", "Ay1"]
 
 
+async def test_an_outcome_that_cannot_be_written_keeps_no_share_of_cpu(bench):
+    one = bench(1, 3)
+    assert one.ask("Ax1") and not one.ask("By1")
+    one.slots.set_process(ref("Ax1"), None)
+    assert one.ask("By1")
+
+
 async def test_a_run_that_spins_keeps_its_share_but_lets_one_neighbour_by(bench):
     one = bench(2, 9, patience=1.5)
     asked = [one.ask(name, SPINS) for name in ("Ax1", "Ax2", "Ax3", "By1", "Cz1")]

@@ -113,7 +113,8 @@ class Slots:
     def set_process(self, ref: Ref, pid: int | None) -> None:
         """The process at the top of the object's run, and None when that has ended."""
         if slot := self._slots.get(ref):
-            slot.pid, slot.sample = pid, Sample()
+            # Writing the outcome takes no CPU, and lasts as long as a webhook on its status fails.
+            slot.pid, slot.sample, slot.busy = pid, Sample(), pid is not None
 
     def clear(self) -> None:
         """No step may be left."""
@@ -132,7 +133,8 @@ class Slots:
         before = time.monotonic() - _SAMPLE_EVERY
         due = {s.pid: s for s in self._slots.values() if s.pid and s.sample.at < before}
         for pid, now in (await asyncio.to_thread(sample, due) if due else {}).items():
-            due[pid].busy, due[pid].sample = now.busy_since(due[pid].sample), now
+            if (slot := due[pid]).pid == pid:  # else it has ended meanwhile
+                slot.busy, slot.sample = now.busy_since(slot.sample), now
 
     def _fill(self, present: Ref | None = None) -> None:
         while self._waiting and self._free > 0 and self._busy < self._capacity.busy:

@@ -100,3 +100,12 @@ async def test_no_release_is_stored_that_would_adopt_a_terminating_object(
     assert (other.status, awaited(setting)) == (201, {"unowned": False})
     own = await run.http.post(maps, json=core("ConfigMap", "sh.helm.release.v1.my.app.v1"))
     assert (own.status, awaited(setting)) == (403, {"unowned": True})
+
+
+async def test_taking_the_last_finalizer_off_is_a_deletion(setting, run, maps, terminating):
+    for name, finalizers in (("freed", None), ("held", HELD["finalizers"])):
+        terminating(name)
+        patch = {"metadata": {"finalizers": finalizers}}
+        await run.http.patch(f"{maps}/{name}", json=patch, headers={"Content-Type": MERGE})
+    assert awaited(setting) == {"held": True}
+    assert [child.name for child in setting.children.children] == ["held"]

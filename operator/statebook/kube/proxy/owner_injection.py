@@ -195,6 +195,10 @@ class OwnerInjection:
         if written is None or not written["metadata"].get("uid"):
             return
         ref = target.ref(written["metadata"]["name"])
+        if _ends_deletion(call, written):
+            self._children.remove(ref)
+            self._reliance.deleted(ref)
+            return
         self._children.add(ref, written)
         self._reliance.wrote(ref, written)
         if answer.status == 201:
@@ -236,6 +240,13 @@ def _with_owner(
 def _drops_owner_on_purpose(call: Call, sent: Object | None) -> bool:
     """A replacement that has a uid was read first, so whatever it lacks was taken off."""
     return call.method == "PUT" and sent is not None and bool(sent["metadata"].get("uid"))
+
+
+def _ends_deletion(call: Call, written: Object) -> bool:
+    """A patch that takes the last finalizer off a terminating object wants it gone."""
+    metadata = written["metadata"]
+    freed = "deletionTimestamp" in metadata and not metadata.get("finalizers")
+    return freed and call.method == "PATCH" and not call.is_apply and b"finalizers" in call.body
 
 
 def _name_in(sent: Object | None, answer: Answer) -> str | None:

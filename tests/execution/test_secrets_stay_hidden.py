@@ -123,6 +123,12 @@ async def test_text_that_only_resembles_a_secret_stays_readable():
     assert redactor.mask(text) == text
 
 
+async def test_the_password_in_a_url_is_masked_by_itself():
+    redactor = Redactor(["DB=postgresql://shop:hunter%402@db:5432/app", "redis://:s3cret@cache"])
+    masked = redactor.mask("shop on db: tried hunter@2, hunter%402 and s3cret")
+    assert masked == f"shop on db: tried {MASK}, {MASK} and {MASK}"
+
+
 async def test_a_large_secret_is_indexed_once_and_lets_the_loop_run_meanwhile(monkeypatch):
     first = Redactor([PEM])
     building = asyncio.create_task(first.prepare())

@@ -17,6 +17,7 @@ from statebook.execution.redaction.spellings import (
     escaped,
     in_base64,
     in_urls,
+    passwords_in,
     quoted,
 )
 
@@ -95,7 +96,7 @@ class Index:
 
     def _build(self, secrets: Iterable[str]) -> Iterator[bool]:
         for secret in secrets:
-            for value in {secret, secret.strip()}:
+            for value in {secret, secret.strip(), *passwords_in(secret)}:
                 for spelling in escaped(value):
                     yield from self._add(spelling, len(spelling))
                 for encode in (in_urls, in_base64):

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 import yaml
 
@@ -19,6 +19,12 @@ Secrets and text are compared without it, so only other changes need a spelling 
 
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _GO_JSON = {ord(character): f"\\u{ord(character):04x}" for character in "<>&"}
+_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/@]+)@")
+
+
+def passwords_in(value: str) -> set[str]:
+    """A client takes a connection string apart, and may then print the password alone."""
+    return {form for found in _URL_PASSWORD.findall(value) for form in (found, unquote(found))}
 
 
 def escaped(value: str) -> set[str]:

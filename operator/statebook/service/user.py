@@ -27,7 +27,8 @@ def named_user() -> Iterator[None]:
         yield
         return
     name = f"statebook-{uid}"
-    os.environ.update(USER=name, LOGNAME=name)
+    home = os.environ.get("HOME") or "/"  # as container engines choose it
+    os.environ.update(USER=name, LOGNAME=name, HOME=home)
     if not _has_nss_wrapper():
         log.warning(
             "The uid %d is not in /etc/passwd, so ssh will refuse to start. Install nss_wrapper "
@@ -36,7 +37,7 @@ def named_user() -> Iterator[None]:
         )
         yield
         return
-    entry = f"{name}:x:{uid}:{os.getgid()}:Statebook:{os.environ.get('HOME') or '/'}:/bin/sh"
+    entry = f"{name}:x:{uid}:{os.getgid()}:Statebook:{home}:/bin/sh"
     with tempfile.NamedTemporaryFile("w", prefix="statebook-passwd-") as passwd:
         print(Path("/etc/passwd").read_text().rstrip(), entry, sep="\n", file=passwd, flush=True)
         os.environ.update(

@@ -85,6 +85,12 @@ AGREED = {
     "JSON with tabs": form(json.dumps(DEV, indent="\t")),
     "saved on Windows": form("\ufeff" + yaml.dump(DEV).replace("\n", "\r\n")),
     "only the first document": form(yaml.dump_all([DEV, PROD])),
+    "a key that appears twice": form(
+        yaml.dump(DEV).replace("namespace: dev", "namespace: old\n    namespace: dev")
+    ),
+    "a tilde is no home folder beside a file that exists": form(
+        DEV, files={"mine": yaml.dump(PROD)}, KUBECONFIG="~/mine:0/config"
+    ),
     "unknown keys": form(kubeconfig(HERE | {"a": 1}, ANN | {"As": "x"}) | {"preferences": {}}),
     "an unused entry that is broken": form(DEV, kubeconfig({}, {"tokenFile": "nowhere"})),
     "paths beside the file of the entry": form(
@@ -122,6 +128,18 @@ AGREED = {
     ),
     "exec": user(plugin()),
     "exec in v1beta1": user(plugin(version=f"{V1}beta1", interactiveMode=None)),
+    "exec as EKS writes it": form(
+        kubeconfig(
+            HERE | {"extensions": None},
+            plugin(
+                ANN | {"expirationTimestamp": "2999-01-01T00:00:00.123456789Z"},
+                version=f"{V1}beta1",
+                interactiveMode="IfAvailable",
+                provideClusterInfo=False,
+            ),
+            "arn:aws:eks:eu-west-1:012345678901:cluster/shop",
+        )
+    ),
     "exec on PATH": user(plugin(command="plugin"), PATH="$FOLDER/0"),
     "exec with as": user(plugin(ADMIN) | {"as": "carol"}),
     "exec gives a certificate": user(
@@ -181,10 +199,9 @@ BOTH_REFUSE = {
     "no pair": user({"client-certificate": "cert.pem"}),
     "need a user's name": user(ADMIN | {"as-groups": ["a"]}),
     "cannot impersonate": user(ANN | {"as": "carol"}),
-    'auth-provider "gcp"': user({"auth-provider": {"name": "gcp"}}),
-    "needs an interactiveMode": user(plugin(interactiveMode=None)),
+    'auth-provider "azure"': user({"auth-provider": {"name": "azure"}}),
     "no terminal": user(plugin(interactiveMode="Always")),
-    "needs the apiVersion": user(plugin(version=f"{V1}alpha1")),
+    "needs the apiVersion": user(plugin(version=f"{V1}alpha9")),
     "must answer with the apiVersion": user(plugin(answers=f"{V1}beta1")),
     "status 3: unexpected": user(plugin(expects='"server"')),
     "cannot be started.*Ask Ann": user(plugin(command="./nowhere", installHint="Ask Ann")),
@@ -194,7 +211,15 @@ BOTH_REFUSE = {
 UNSUPPORTED = {
     "proxy-url .*SOCKS": cluster_with(HERE | {"proxy-url": "socks5://a:hunter2@$PROXY"}),
     "HTTPS_PROXY .*SOCKS": cluster_with(FAR, HTTPS_PROXY="socks5://$PROXY"),
-    "appears twice": form(yaml.dump(DEV) + "current-context: prod\n"),
+    "appears twice": form("".join(yaml.dump(each | {"kind": "Config"}) for each in (DEV, PROD))),
+}
+# Python's Kubernetes client reads these, and each has only one meaning.
+ONLY_KUBECTL_REFUSES = {
+    "a tilde that no shell expanded": form(files={"mine": yaml.dump(DEV)}, KUBECONFIG="~/mine"),
+    "exec in v1 without interactiveMode": user(plugin(interactiveMode=None)),
+    "exec in v1alpha1": user(plugin(version=f"{V1}alpha1", interactiveMode=None)),
+    "gcp": user({"auth-provider": {"name": "gcp", "config": {"access-token": "$ANN"}}}),
+    "folded base64": cluster_with(HERE | {"certificate-authority-data": " $CA "}),
 }
 
 
@@ -315,6 +340,31 @@ async def test_a_refusal_names_its_cause_and_no_secret(cause, arrange, control_p
     with pytest.raises(StatebookError, match=cause) as refusal:
         await statebook()
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", ONLY_KUBECTL_REFUSES)
+async def test_what_the_python_client_reads_works_too(name, arrange, control_plane):
+    arrange(ONLY_KUBECTL_REFUSES[name])
+    assert (await kubectl(control_plane, "get", "--raw", "/api"))[0] != 0
+    assert (await statebook())[1]["username"].endswith(":ann")
+
+
+async def test_a_uid_without_a_home_folder_can_name_its_kubeconfig(arrange, monkeypatch):
+    arrange(form(DEV))
+    monkeypatch.delenv("HOME")
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    assert (await statebook())[1]["username"].endswith(":ann")
+
+
+async def test_plain_http_needs_no_entry_for_its_user(arrange, control_plane, tmp_path):
+    """As for `kubectl proxy`, which logs in by itself."""
+    arrange(form(KUBECONFIG="relayed"))
+    with Relay(control_plane, tmp_path / "relayed") as relay:
+        config = yaml.safe_load(relay.kubeconfig.read_text())
+        relay.kubeconfig.write_text(yaml.dump(config | {"users": []}))
+        assert (await kubectl(control_plane, "get", "--raw", "/version"))[0] == 0
+        async with connect() as api:
+            assert "gitVersion" in await api.request("GET", "/version")
 
 
 @pytest.mark.parametrize(

@@ -17,14 +17,16 @@ def read_manifests(mistakes: Mistakes, keys_as_written: bool = False) -> list[Do
     return parse_manifests(read_text(mistakes.file), mistakes, keys_as_written)
 
 
-def parse_manifests(text: str, mistakes: Mistakes, keys_as_written: bool = False) -> list[Document]:
+def parse_manifests(
+    text: str, mistakes: Mistakes, keys_as_written: bool = False, last_key_wins: bool = False
+) -> list[Document]:
     """To kubectl, the key `y` is "true".
 
     CRDs and conversion templates keep their keys as written. Those are the names of fields, and
     the API server would drop the stored values of a field that had changed its name.
     """
     try:
-        found = manifest_documents.read_documents(text, keys_as_written)
+        found = manifest_documents.read_documents(text, keys_as_written, last_key_wins)
     except manifest_documents.Unreadable as error:
         mistakes.add(error.mistake.line, str(error.mistake))
         raise mistakes.error() from None

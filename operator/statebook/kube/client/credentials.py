@@ -48,7 +48,8 @@ class Credentials:
         plugin_timeout: float = 30.0,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        home = "" if in_pod(account) else Path("~/.kube/config").expanduser()
+        # Path.expanduser would raise for a uid with no home, even if KUBECONFIG is set.
+        home = "" if in_pod(account) else os.path.expanduser("~/.kube/config")  # noqa: PTH111
         paths = str(kubeconfig or os.environ.get("KUBECONFIG") or home)
         self._read = partial(current_context, paths) if paths else partial(_pod_context, account)
         self._plugin_timeout, self._clock = plugin_timeout, clock

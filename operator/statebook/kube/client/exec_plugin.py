@@ -14,7 +14,7 @@ from typing import Any
 from statebook.errors import StatebookError
 from statebook.kube.client.kubeconfig import Cluster, Exec
 
-_V1, _V1BETA1 = "client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"
+_VERSIONS = [f"client.authentication.k8s.io/{each}" for each in ("v1", "v1beta1", "v1alpha1")]
 _EXTENSION = "client.authentication.k8s.io/exec"
 _TIME_FOR_A_PERSON = 300.0
 
@@ -45,10 +45,8 @@ def run_plugin(
 
 
 def _is_interactive(plugin: Exec, has_terminal: bool) -> bool:
-    if plugin.api_version not in (_V1, _V1BETA1):
-        raise StatebookError(f"needs the apiVersion {_V1} or {_V1BETA1}")
-    if plugin.api_version == _V1 and not plugin.interactive_mode:
-        raise StatebookError("needs an interactiveMode")
+    if plugin.api_version not in _VERSIONS:
+        raise StatebookError(f"needs the apiVersion {_VERSIONS[0]} or {_VERSIONS[1]}")
     if plugin.interactive_mode == "Always" and not has_terminal:
         raise StatebookError("has the interactiveMode Always, but no terminal to ask on")
     return has_terminal and plugin.interactive_mode != "Never"

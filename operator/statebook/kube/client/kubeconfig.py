@@ -19,7 +19,8 @@ from pydantic import (
     model_validator,
 )
 
-from statebook.config.files.manifests import read_manifests
+from statebook.config.files.documents import read_text
+from statebook.config.files.manifests import parse_manifests
 from statebook.config.files.mistakes import Mistakes, hint, quoted
 from statebook.errors import StatebookError
 
@@ -131,18 +132,29 @@ def current_context(paths: str) -> Context:
     The first file that sets current-context wins. So does the first that has an entry of some
     name, with that entry as a whole.
     """
-    configs = [
-        _read(path) for path in map(Path, filter(None, paths.split(os.pathsep))) if path.exists()
-    ]
+    configs = [_read(path) for path in _existing(paths.split(os.pathsep))]
     if not configs:
         raise StatebookError("there is no such file")
     name = next((each.current_context for each in configs if each.current_context), None)
     if not name:
         raise StatebookError("no current-context is set")
     context = _first(configs, "context", name).context
-    user = _first(configs, "user", context.user).user if context.user else User()
     cluster = _first(configs, "cluster", context.cluster).cluster
+    try:
+        user = _first(configs, "user", context.user).user if context.user else User()
+    except StatebookError:
+        if not cluster.server.startswith("http://"):  # `kubectl proxy` logs in by itself
+            raise
+        user = User()
     return Context(cluster, user, context.namespace or "default")
+
+
+def _existing(names: list[str]) -> list[Path]:
+    """kubectl leaves `~` to the shell, so it is expanded only where kubectl would find nothing."""
+    for spelling in (names, map(os.path.expanduser, names)):
+        if found := [Path(name) for name in spelling if name and Path(name).exists()]:
+            return found
+    return []
 
 
 def _first(configs: list[_Config], section: str, name: str) -> _Entry:
@@ -154,7 +166,7 @@ def _first(configs: list[_Config], section: str, name: str) -> _Entry:
 
 
 def _read(path: Path) -> _Config:
-    documents = read_manifests(Mistakes(path))
+    documents = parse_manifests(read_text(path), Mistakes(path), last_key_wins=True)
     try:
         value = documents[0].value if documents else {}
         config = _Config.model_validate(value, context=path.absolute().parent)

@@ -85,15 +85,15 @@ def _authorization(user: User) -> str | None:
             raise StatebookError("a username and password cannot go with a token")
         return _basic(user.username, user.password)
     if not token and user.auth_provider:
-        token = _id_token(user.auth_provider)
+        token = _provided_token(user.auth_provider)
     return _bearer(token) if token else None
 
 
-def _id_token(provider: dict[str, Any]) -> str:
+def _provided_token(provider: dict[str, Any]) -> str:
     """Renewed if it has expired, but not written back."""
     from kubernetes import client, config  # slow to import, and rarely needed
 
-    if (name := provider.get("name")) != "oidc":
+    if (name := provider.get("name")) not in ("oidc", "gcp"):
         raise StatebookError(f'the auth-provider "{name}" is not supported; use an exec plugin')
     alone = {
         "current-context": "it",
@@ -107,7 +107,7 @@ def _id_token(provider: dict[str, Any]) -> str:
         return str(found.api_key["BearerToken"]).removeprefix("Bearer ")
     except Exception as error:  # the loader lets every kind through
         cause = type(error).__name__
-        raise StatebookError(f'the auth-provider "oidc" gave no id-token ({cause})') from None
+        raise StatebookError(f'the auth-provider "{name}" gave no token ({cause})') from None
 
 
 def _impersonation(user: User) -> tuple[tuple[str, str], ...]:
@@ -143,7 +143,7 @@ def _pem(section: Cluster | User, key: str) -> bytes:
             raise StatebookError(f"the {key} {path} is empty")
         return content
     try:
-        return base64.b64decode(data.replace("\n", "").replace("\r", ""), validate=True)
+        return base64.b64decode("".join(data.split()), validate=True)
     except ValueError:
         raise StatebookError(f"{key}-data is not base64") from None
 

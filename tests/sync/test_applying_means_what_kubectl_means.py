@@ -86,14 +86,21 @@ def test_a_field_leaves_an_object_that_was_handed_over(
     assert not applier.ok(after)["changed"]
 
 
-def test_a_custom_resource_loses_its_nulls_but_keeps_its_lists(cluster, applier, namespace, twin):
+def test_a_custom_resource_loses_refused_nulls_but_keeps_its_lists(
+    cluster, applier, namespace, twin
+):
     group = f"{namespace}.example.com"
-    cluster.apply(definition(group))
-    spec = {"image": "web", "env": [A, A], "unset": None, "values": {"unset": None}}
+    kind = definition(group)
+    schema = kind["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    typed = {"unset": {"type": "string"}, "values": {"type": "object"}}
+    schema["properties"] = {"spec": schema | {"properties": typed}}
+    cluster.apply(kind)
+    spec = {"image": "web", "env": [A, A], "unset": None, "values": None}
     widget = {"apiVersion": f"{group}/v1", "kind": "Widget", "metadata": {"name": "w"}}
     cluster.kubectl("apply", "-n", twin, "-f-", input=text(widget | {"spec": spec}))
-    applier.ok(widget | {"spec": spec})
-    assert applier.get(widget)["spec"] == cluster.get(f"Widget.{group}", "w", twin)["spec"]
+    for _ in range(2):
+        applier.ok(widget | {"spec": spec})
+        assert applier.get(widget)["spec"] == cluster.get(f"Widget.{group}", "w", twin)["spec"]
 
 
 def test_a_null_that_is_already_stored_stays(cluster, applier, namespace):

@@ -52,3 +52,20 @@ def test_ready_waits_for_a_job_which_then_runs_no_more(cluster, tenant, run_agai
     cluster.wait_gone(done)
     assert condition(run_again(app), "Ready")["status"] == "True"
     assert cluster.get(done) is None
+
+
+def test_an_artifact_that_comes_back_under_a_new_id_keeps_its_objects(
+    cluster, tenant, infrahub, run_again, wait_text
+):
+    infrahub.publish("old", manifest(config_map("data")))
+    source = {"infrahubAPIURL": infrahub.url, "artefactName": "web"}
+    sync = cluster.apply(resource("InfrahubSync", "web", source=source, interval="1h"), tenant)
+    before = wait_text("data", "one")
+    [old] = cluster.list("VidraResource", tenant)
+    infrahub.publish("new", manifest(config_map("data")))
+    infrahub.withdraw("old")
+    run_again(sync)
+    cluster.wait_gone(old)
+    [new] = cluster.list("VidraResource", tenant)
+    assert cluster.wait_ready(new)["status"]["objects"] == 1
+    assert cluster.get(before)["metadata"]["uid"] == before["metadata"]["uid"]

@@ -19,7 +19,7 @@ from .manifest_replacement import (
     reason,
 )
 from .manifest_replicas import Autoscalers
-from .manifest_tidying import tidied
+from .manifest_tidying import tidied, without_refused_nulls
 from .sync_failure import Failure, Refusal
 
 _TRIES = 5
@@ -74,8 +74,10 @@ class Applier:
                 try:
                     return self._apply(entry, path, obj)
                 except ApiError as error:
-                    if error.status != 409 or not tries_left:
+                    mended = without_refused_nulls(obj, error)
+                    if not (tries_left and (mended or error.status == 409)):
                         raise
+                    obj = mended or obj
         except Conflict as conflict:
             self.applied.conflicts[entry] = f"Conflict: {entry} {conflict}"
         except Refusal as error:

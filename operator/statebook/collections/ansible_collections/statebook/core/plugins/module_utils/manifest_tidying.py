@@ -2,15 +2,25 @@
 
 from typing import Any
 
-from .cluster_api import Object
+from .cluster_api import ApiError, Object
 from .manifest_inventory import Entry, Stage
 
 
 def tidied(entry: Entry, obj: Object, live: Object | None) -> Object:
+    if entry.stage is Stage.CUSTOM:
+        return obj  # its lists and nulls may mean something, as a null among Helm values does
     tidy: Object = _without_nulls(obj, live)
-    if entry.stage is Stage.BUILT_IN:  # a custom resource's lists mean what its author says
+    if entry.stage is Stage.BUILT_IN:
         _drop_repeated_items(tidy)
     return tidy
+
+
+def without_refused_nulls(obj: Object, error: ApiError) -> Object | None:
+    """What to try next, if a custom resource's schema has refused a null field."""
+    if error.status != 422 or '"null"' not in str(error):
+        return None
+    tidy: Object = _without_nulls(obj, None)
+    return tidy if tidy != obj else None
 
 
 def _without_nulls(value: Any, live: Any) -> Any:

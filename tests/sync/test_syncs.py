@@ -10,6 +10,12 @@ from tests.sync.infrahub import rest_error
 from tests.sync.loopback import Reply
 from tests.sync.project import ROOT, config_map, manifest, resource, wait_message
 
+CLAIM = core(
+    "PersistentVolumeClaim",
+    "data",
+    spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+)
+
 
 def one(name, text="one"):
     return manifest(config_map(name, text))
@@ -77,6 +83,21 @@ def test_a_poll_downloads_and_rewrites_only_what_changed(
     cluster.delete(sync)
     cluster.wait_gone(before["a"])
     assert cluster.list("ConfigMap", sync["metadata"]["namespace"]) == []
+
+
+def test_a_claim_outlives_a_new_artifact_id(cluster, tenant, infrahub, follow, run_again):
+    infrahub.publish("old", manifest(CLAIM))
+    sync = cluster.wait_ready(follow())
+    [old] = map(cluster.wait_ready, cluster.list("VidraResource", tenant))
+    [claim] = cluster.list("PersistentVolumeClaim", tenant)
+    infrahub.publish("new", manifest(CLAIM), status="Error")
+    infrahub.withdraw("old")
+    assert "has the status Error" in condition(run_again(sync), "State")["message"]
+    cluster.wait_gone(old)
+    [new] = map(cluster.wait_ready, cluster.list("VidraResource", tenant))
+    now = cluster.get(claim)["metadata"]
+    assert (now["uid"], now.get("deletionTimestamp")) == (claim["metadata"]["uid"], None)
+    assert [owner["uid"] for owner in now["ownerReferences"]] == [new["metadata"]["uid"]]
 
 
 def test_an_edited_or_deleted_child_is_restored(cluster, infrahub, follow, children, run_again):

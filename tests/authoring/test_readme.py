@@ -47,3 +47,7 @@ def test_every_link_between_pages_leads_somewhere():
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
                 slugs = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
                 assert anchor in slugs, f"{page.name}: {path}#{anchor}"
+
+
+def test_the_licence_of_the_ansible_that_is_shipped_is_named():
+    assert re.search(r"ansible-core, which is under\sGPL-3", (ROOT / "README.md").read_text())

@@ -65,3 +65,17 @@ def test_a_regular_plural_that_the_project_already_names_is_taken(watched):
 def test_the_same_word_in_another_group_proves_nothing(watched):
     with pytest.raises(ConfigError, match="`plural`"):
         watched("Probe", permissions=[rule("probes", "other.example.com")])
+
+
+@pytest.mark.parametrize("folder", ["deploy/crds", "manifests/1.0", "bundle", "config/external"])
+def test_a_crd_among_the_projects_other_manifests_says_it(watched, folder):
+    spec = {"group": GROUP, "names": {"kind": "Index", "plural": "indices"}}
+    files = {
+        f"{folder}/index.yaml": yaml.dump({"kind": "CustomResourceDefinition", "spec": spec}),
+        f"{folder}/a_patch.yaml": "{kind: CustomResourceDefinition, spec: {conversion: {}}}",
+        f"{folder}/a_template.yaml": "{{ if .Values.on }}: [",
+        f"{folder}/a_rule.yaml": "{kind: Other, rules: [{apiGroups: 1, resources: 1}]}",
+    }
+    assert watched("Index", files) == ["indices"]
+    with pytest.raises(ConfigError, match="`plural`"):
+        watched("Index", group="other.example.com")

@@ -1,6 +1,6 @@
 """Finds a watched kind's plural without a cluster. A wrong one would make a useless role."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,9 @@ from statebook.deploy.scopes import BUILT_IN_GROUPS, usual_plural
 from statebook.errors import ConfigError
 from statebook.kube.resources import Object
 from statebook.styles.registry import style_of
+
+_MANIFEST_FOLDERS = ("config", "deploy", "manifests", "bundle")
+"""Where the layouts of Operator SDK and OLM keep CRDs and roles."""
 
 
 def plural_of(entry: Entry, project: Project, crds: Sequence[Object]) -> str:
@@ -29,7 +32,14 @@ def plural_of(entry: Entry, project: Project, crds: Sequence[Object]) -> str:
             f"{entry.group}. Put it there: the roles need its plural and its scope."
         )
     usual = usual_plural(entry.kind)
-    if entry.group in BUILT_IN_GROUPS or usual in _named_in_rules(project, entry.group):
+    if entry.group in BUILT_IN_GROUPS:
+        return usual
+    others = list(_other_manifests(project))
+    for obj in (each for each in others if each.get("kind") == "CustomResourceDefinition"):
+        match obj.get("spec"):
+            case {"group": entry.group, "names": {"kind": entry.kind, "plural": str(plural)}}:
+                return plural
+    if usual in _named_in_rules(project, others, entry.group):
         return usual
     raise ConfigError(
         f"the roles need the plural of {entry.kind}.{entry.group}, and the project has no CRD for "
@@ -38,18 +48,20 @@ def plural_of(entry: Entry, project: Project, crds: Sequence[Object]) -> str:
     )
 
 
-def _named_in_rules(project: Project, group: str) -> set[str]:
-    rules = (rule for rule in _rules(project) if group in (rule.get("apiGroups") or ()))
-    return {str(name).partition("/")[0] for rule in rules for name in rule.get("resources") or ()}
+def _named_in_rules(project: Project, manifests: list[Object], group: str) -> Iterator[str]:
+    rules: list[Any] = [rule for entry in project.entries for rule in entry.permissions]
+    for obj in manifests:
+        if isinstance(obj.get("rules"), list):
+            rules += obj["rules"]
+    for rule in rules:
+        match rule:
+            case {"apiGroups": [*groups], "resources": [*names]} if group in groups:
+                yield from (str(name).partition("/")[0] for name in names)
 
 
-def _rules(project: Project) -> Iterator[Mapping[str, Any]]:
-    """Those under `permissions`, and those in the folder where Operator SDK keeps roles."""
-    for entry in project.entries:
-        yield from entry.permissions
-    for path in manifest_files(project.root / "config/rbac"):
-        with suppress(ConfigError):  # it may be a template, which then confirms nothing
-            for obj, _ in objects_in(read_manifests(Mistakes(path))):
-                rules = obj.get("rules") if isinstance(obj, dict) else None
-                if isinstance(rules, list):
-                    yield from (rule for rule in rules if isinstance(rule, dict))
+def _other_manifests(project: Project) -> Iterator[Object]:
+    for folder in _MANIFEST_FOLDERS:
+        for path in manifest_files(project.root / folder):
+            with suppress(ConfigError):  # it may be a template, which then confirms nothing
+                found = objects_in(read_manifests(Mistakes(path)))
+                yield from (obj for obj, _ in found if isinstance(obj, dict))

@@ -29,6 +29,8 @@ def project(new_project, start_operator):
         {
             "Shared": environment("staging"),
             "Thing": {"states": states(*BASIC, "ImportRequested"), "pollInterval": "1h"},
+            "Refusing": {"states": states(*BASIC)},
+            "Pruning": {"states": states(*BASIC)},
             "Needy": {"states": states(*BASIC), "dependencies": login},
         }
     )
@@ -132,6 +134,27 @@ def test_an_object_that_lost_its_record_is_not_released(subject, external_id):
     one.annotate("deletion-policy", "orphan")
     one.gone()
     assert "DeletionRequested" not in {run["state"] for run in one.runs}
+
+
+@pytest.mark.parametrize(
+    ("kind", "schema"), [("Pruning", {}), ("Refusing", {"properties": {"url": {"type": "string"}}})]
+)
+def test_a_crd_that_drops_the_record_holds_a_deletion_until_it_is_orphaned(
+    project, subject, cluster, kind, schema
+):
+    one = subject(kind).create()
+    one.ready()
+    plain = crd(project.group, kind, status={"type": "object", **schema})
+    cluster.patch(plain, {"spec": plain["spec"]})
+    cluster.wait_until(lambda: not one.live.get("status"))
+    one.delete()
+    assert "statebook crds" in one.event("Refused")[0]["message"]
+    refused = one.live
+    subject("Thing", "sentinel").create().ready()  # time enough for a loop of writes to show
+    assert len(cluster.history(refused)) < 5 and one.live
+    one.annotate("deletion-policy", "orphan")
+    one.gone()
+    assert one.trail == ["Initial/Transition"]
 
 
 def test_an_initial_that_only_waits_owns_nothing(subject):

@@ -35,7 +35,7 @@ from statebook.styles.states.dependencies import Dependencies, locate, read_depe
 from statebook.styles.states.letting_go import let_go, orphan_the_rest
 from statebook.styles.states.observe import observe_alone, observe_in_cluster
 from statebook.styles.states.playbook import run_state
-from statebook.styles.states.status_writer import LostError, StatusWriter
+from statebook.styles.states.status_writer import LostError, PlainCrdError, StatusWriter
 
 
 class StatesReconciler:
@@ -46,8 +46,22 @@ class StatesReconciler:
         self._rules = replace(watch.rules, backoff=services.timing.backoff)
         self._counts = metrics.ObjectCounts(watch.kind)
         self._told: set[Ref] = set()
+        self._pruned: dict[Ref, tuple[str, float]] = {}
+        """The version that was left without its record, and when to write it again."""
 
     async def reconcile(self, ref: Ref, obj: Object) -> Requeue | None:
+        # A write that is pruned still makes a new version, whose event would have us write again.
+        version, until = self._pruned.get(ref, ("", 0.0))
+        if version == obj["metadata"]["resourceVersion"] and until > time.monotonic():
+            return Requeue(until - time.monotonic())
+        self._pruned.pop(ref, None)
+        try:
+            return await self._step(ref, obj)
+        except PlainCrdError as error:
+            self._pruned[ref] = error.version, time.monotonic() + LOOK_AGAIN
+            raise
+
+    async def _step(self, ref: Ref, obj: Object) -> Requeue | None:
         services, watch, owner = self._services, self._watch, Owner.of(ref, obj)
         warn = partial(services.events.post, obj, warning=True)
         seen, dependencies = await observe_in_cluster(
@@ -96,6 +110,7 @@ class StatesReconciler:
         self._services.references.follow(ref, (), ())
         self._counts.drop(ref)
         self._told.discard(ref)
+        self._pruned.pop(ref, None)
 
     def _ignore(self, writer: StatusWriter, ref: Ref, note: str | None) -> None:
         """Its status is another operator's to write, so a note goes into an Event, once."""
@@ -119,7 +134,8 @@ class StatesReconciler:
         try:
             await writer.write(Hold(release.record))
         except ApiError as error:
-            if not error.too_large:  # it is about to go, so its last status can be spared
+            # It is about to go, so a last status that the store or the CRD refuses can be spared.
+            if not (error.too_large or (error.invalid and release.orphan)):
                 raise
         if by_policy:
             await orphan_the_rest(self._services.api, owner, self._rules.names.finalizer)

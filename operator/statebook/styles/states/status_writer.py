@@ -35,6 +35,15 @@ class LostError(StatebookError):
     """The object is gone, or its record has moved on without this run."""
 
 
+class PlainCrdError(ApiError):
+    """The CRD has been replaced by one without our schema."""
+
+    def __init__(self, seen: Observation) -> None:
+        fix = "Install the completed CRD: statebook crds | kubectl apply --server-side -f -"
+        super().__init__(422, f"the CRD has no place for .status.statebook. {fix}")
+        self.version: str = seen.object["metadata"]["resourceVersion"]
+
+
 class StatusWriter:
     """`seen` is always the object as last read or written."""
 
@@ -59,10 +68,14 @@ class StatusWriter:
         try:
             self._see(await self._patcher.write_status(self.seen.object, status))
         except ApiError as error:
+            if not self.seen.has_record and "not declared in schema" in str(error):
+                raise PlainCrdError(self.seen) from error
             if not error.too_large:
                 raise
             advice = _NO_ROOM + _LEAVE if self.seen.deleting else _NO_ROOM
             raise ApiError(413, f"{error}. {advice}") from error
+        if not self.seen.has_record:  # some schemas take the write, and then prune it
+            raise PlainCrdError(self.seen)
         self._run = hold.record.runs.running.id if hold.record.runs.running else self._run
         for item in events:
             (log.warning if item.warning else log.info)("%s", item.message)

@@ -32,7 +32,9 @@ class Api(cluster_api.Cluster):
     def __init__(self, url: str, token: str, certificate: Path) -> None:
         tls = ssl.create_default_context(cafile=certificate)
         server = sync_http.Server(url, 70, tls, use_proxy=False)
-        super().__init__(server, {"Authorization": f"Bearer {token}"})
+        # The user agent names the field manager of a patch, which must not be the operator's.
+        headers = {"Authorization": f"Bearer {token}", "User-Agent": "statebook-client"}
+        super().__init__(server, headers)
 
     def request(self, *request: Any, **options: Any) -> Any:
         with _as_api_error():

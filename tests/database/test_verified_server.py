@@ -31,7 +31,7 @@ def authority(postgres, tmp_path_factory):
     switch("off")
 
 
-@pytest.mark.parametrize("sslmode", ["verify-full", "verify-ca", "require", ""])
+@pytest.mark.parametrize("sslmode", ["verify-full", "verify-ca"])
 def test_only_a_server_that_the_authority_signed_is_trusted(new, authority, tmp_path, sslmode):
     obj = new()
     stranger = Credentials.create(tmp_path).certificate.read_text()
@@ -40,6 +40,15 @@ def test_only_a_server_that_the_authority_signed_is_trusted(new, authority, tmp_
         obj.to("staged")
     obj.server["ca.crt"] = authority.read_text()
     assert obj.to("staged", "present")["exists"]
+
+
+@pytest.mark.parametrize("sslmode", ["", "prefer", "require"])
+def test_a_secret_that_asks_for_no_check_may_hold_any_authority(new, authority, tmp_path, sslmode):
+    """Release 0.1.0 ignored the key, and a Secret that another tool wrote often has one."""
+    obj = new()
+    obj.server |= {"sslmode": sslmode}
+    obj.server["ca.crt"] = Credentials.create(tmp_path).certificate.read_text()
+    assert obj.to("staged")["changed"]
 
 
 def test_without_one_the_systems_authorities_are_trusted(new, authority, monkeypatch):
@@ -55,7 +64,7 @@ def test_without_one_the_systems_authorities_are_trusted(new, authority, monkeyp
 )
 def test_an_authority_that_is_unreadable_or_missing_is_named(new, keys, cause):
     obj = new()
-    obj.server |= keys
+    obj.server |= {"sslmode": "verify-full"} | keys
     with pytest.raises(module.Refusal, match=cause):
         obj.to("staged")
 

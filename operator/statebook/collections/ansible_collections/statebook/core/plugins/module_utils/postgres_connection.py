@@ -23,10 +23,11 @@ def connect(secret: Mapping[str, str | None]) -> Iterator[psycopg.Connection[Any
     if not (port.isdecimal() and 0 < int(port) < 65536):
         raise Refusal("the port in the server's Secret is not a number from 1 to 65535")
     authority = given.get("ca.crt", "").strip()
-    sslmode = given.get("sslmode", "").strip() or ("verify-full" if authority else None)
+    sslmode = given.get("sslmode", "").strip() or None
     with ExitStack() as stack:
-        # With `prefer` or `allow`, libpq would answer a failed check by going on in plain text.
-        if authority and sslmode in ("require", "verify-ca", "verify-full"):
+        # Only sslmode asks for a check, since a Secret may hold a ca.crt for other readers. With
+        # `prefer` or `allow`, libpq would also answer a failed check by going on in plain text.
+        if authority and sslmode in ("verify-ca", "verify-full"):
             trusted: str | None = stack.enter_context(_as_file(authority))
         else:
             trusted = _default_authorities(sslmode)

@@ -47,8 +47,8 @@ options:
       username: {description: The administrator's name., type: str}
       password: {description: The administrator's password., type: str}
       dbname: {description: The database to connect to. V(postgres) if empty., type: str}
-      sslmode: {description: As in libpq. V(verify-full) if empty and there is a CA., type: str}
-      ca.crt: {description: The certificate authorities to trust in PEM form., type: str}
+      sslmode: {description: As in libpq., type: str}
+      ca.crt: {description: The authorities in PEM form for an sslmode that verifies., type: str}
   holder:
     description: The object, as C(namespace/name).
     type: str

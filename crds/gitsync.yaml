@@ -135,7 +135,7 @@ spec:
                   description: Passed on to each VidraResource, which is then Ready only when its objects are healthy.
                   type: boolean
                 timeout:
-                  description: Passed on to each VidraResource. With wait, how long its objects may take to become healthy.
+                  description: Passed on to each VidraResource along with wait. How long its objects may take to become healthy.
                   type: string
                   maxLength: 32
                   x-kubernetes-validations:

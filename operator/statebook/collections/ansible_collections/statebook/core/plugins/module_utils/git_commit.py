@@ -99,7 +99,7 @@ class Commit:
         if missing - self._sizes.keys():
             shutil.rmtree(self._git.workspace.folder / "repository")
             self._clone()
-        if missing - self._sizes.keys():
+        if set(ids) - self._sizes.keys():  # a new clone may also lack what the first one had
             raise Failure("the ref moved while it was read")
         return sum(self._sizes[id] for id in ids)
 

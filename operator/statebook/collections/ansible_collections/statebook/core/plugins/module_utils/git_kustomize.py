@@ -11,15 +11,18 @@ Guarantees
 import posixpath
 import re
 import shutil
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from .git_commit import Commit, Found, Unusable
 from .git_workspace import Exited, Workspace
 from .manifest_documents import Unreadable, open_lists, read_documents
+from .manifest_objects import read_objects
 from .sync_failure import Failure
+from .sync_listing import as_text
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_GROUP = "kustomize.config.k8s.io/"
 
 # The fields that name a file or folder. kustomize reads keys in any case. Lists are walked through.
 _FIELDS = (
@@ -33,6 +36,29 @@ _CONFIGURED = ("generators", "transformers", "validators")
 _STEP_FIELDS = ("path", "paths", "files", "envs", "env", "replacements.path", "targetfilepath")
 _MAY_BE_INLINE = ("patchesstrategicmerge", "paths", *_CONFIGURED)
 _REMOTE = re.compile(r"(?i)git::|https?:|github\.com[/:]|[^/]*@[^/]*:|.*://")
+
+
+def kustomizations(commit: Commit, folder: str, names: Iterable[str]) -> list[str]:
+    """Those of a folder's files that ask for a build.
+
+    The name is not enough: Flux's Kustomization, an ordinary object, is often in such a file.
+    """
+    named = {
+        name: commit.find(posixpath.join(folder, name))
+        for name in names
+        if posixpath.basename(name) in KUSTOMIZATIONS
+    }
+    files = [found.path for found in named.values() if found.kind == "file"]
+    contents = commit.read(files) if files else {}
+    return [name for name, found in named.items() if not _is_manifest(contents.get(found.path))]
+
+
+def _is_manifest(content: bytes | None) -> bool:
+    try:
+        objects = [written.object for written in read_objects(as_text(content or b""))]
+    except Failure:
+        return False
+    return bool(objects) and not any(obj["apiVersion"].startswith(_GROUP) for obj in objects)
 
 
 class Kustomize:

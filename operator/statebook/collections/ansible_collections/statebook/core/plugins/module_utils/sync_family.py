@@ -69,7 +69,9 @@ class Family:
         # All of it is stated, so that a field which someone adds to a child is set back.
         defaults = {"namespace": self._namespace, "serviceAccountName": "default"}
         self._destination = defaults | (sync["spec"].get("destination") or {})
-        self._passed_on = {key: sync["spec"][key] for key in _PASSED_ON if key in sync["spec"]}
+        # Without `wait`, a `timeout` may be the source's own, as for its requests.
+        stated = _PASSED_ON if isinstance(sync["spec"].get("wait"), bool) else ()
+        self._passed_on = {key: sync["spec"][key] for key in stated if key in sync["spec"]}
         self.changed = False
 
     def children(self) -> dict[str, Child]:

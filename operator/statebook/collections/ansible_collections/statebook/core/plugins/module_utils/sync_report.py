@@ -49,7 +49,8 @@ def next_look(sync: Object, condition: Mapping[str, str], interval: str) -> str:
     if before.get("status") == condition["status"]:
         age = datetime.now(UTC) - datetime.fromisoformat(before["lastTransitionTime"])
         pause = max(pause, int(age.total_seconds()))
-    seconds = sum(float(n) * _UNITS[u] for n, u in re.findall(r"([\d.]+)(ms|s|m|h)", interval))
+    parts = re.findall(r"([\d.]+)(ms|s|m|h)", str(interval))  # another source's may be a number
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in parts)
     return f"{pause}s" if pause < seconds else interval
 
 

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..module_utils.git_commit import Commit, Found, Unusable
-from ..module_utils.git_kustomize import KUSTOMIZATIONS, Kustomize
+from ..module_utils.git_kustomize import Kustomize, kustomizations
 from ..module_utils.git_remote import Git, checked_remote
 from ..module_utils.git_workspace import Workspace
 from ..module_utils.sync_failure import Failure, Refusal
@@ -128,7 +128,7 @@ def _parts(
     top, name = commit.find(path), posixpath.basename(path)
     if top.kind == "missing":
         return
-    if top.kind == "file" and name in KUSTOMIZATIONS:
+    if top.kind == "file" and kustomizations(commit, "", [path]):
         top = commit.find(posixpath.dirname(path))
     if top.kind != "folder":
         yield from _read(commit, {name: top})
@@ -136,11 +136,7 @@ def _parts(
     entries = commit.under(top.path)
     excluded = git.matching(map(str, exclude), entries) if exclude else set()
     names = [name for name in entries if name not in excluded and "/." not in f"/{name}"]
-    builds = {
-        PurePosixPath(name).parent: name
-        for name in names
-        if posixpath.basename(name) in KUSTOMIZATIONS
-    }
+    builds = {PurePosixPath(name).parent: name for name in kustomizations(commit, top.path, names)}
     plain = {}
     for name in names:
         is_manifest = name.lower().endswith(SUFFIXES)

@@ -146,3 +146,48 @@ def test_what_a_chart_says_to_keep_is_not_pruned(applier):
     applier.ok(kept)
     assert applier.ok()["status"]["managedResources"] == []
     assert applier.get(kept)
+
+
+@pytest.mark.parametrize("trouble", ["incomplete", "failed", "under way"])
+def test_pruning_waits_for_the_artifact_that_its_own_sync_could_not_deliver(
+    cluster, applier, namespace, trouble
+):
+    source = {"infrahubAPIURL": "http://127.0.0.1", "artefactName": "shop"}
+    parent = cluster.apply(resource("InfrahubSync", "one", source=source), namespace)
+    ours = {"sync.statebook.dev/sync-uid": parent["metadata"]["uid"]}
+
+    def report(reason="Synced", status="True", running=None):
+        state = {"type": "State", "status": status, "reason": reason, "message": ""}
+        state["lastTransitionTime"] = "2030-01-01T00:00:00Z"
+        status = {"conditions": [state], "statebook": {"running": running}}
+        cluster.patch(parent, {"status": status}, "status")
+
+    applier.ok(CLAIM, name="old", labels=ours)
+    uid = applier.uid(CLAIM)
+    report(
+        "Syncing" if trouble == "incomplete" else "Synced",
+        str(trouble != "failed"),
+        {"startedAt": "2020-01-01T00:00:00.000Z"} if trouble == "under way" else None,
+    )
+    assert "the InfrahubSync one" in applier.ok(name="old", labels=ours)["msg"]
+    applier.store(CLAIM, name="new", labels=ours)
+    report()
+    assert not applier.ok(name="old", labels=ours)["waiting"]
+    assert holder(applier, uid) == "new"
+
+
+def test_children_that_are_deleted_by_hand_do_not_wait_for_each_others_syncs(
+    cluster, applier, sync
+):
+    (parent, ours), _ = sync("one"), sync("other")
+    applier.ok(config_map("a"), name="old", labels=ours)
+    child = applier.store(config_map("a"), name="old", labels=ours)
+    cluster.patch(child, {"metadata": {"finalizers": ["example.com/held"]}})
+    cluster.delete(child)
+    assert "the GitSync other" in applier.run(cluster.get(child), "absent")["msg"]
+    said = "Artifact x: the VidraResource old is made again once it has gone."
+    state = {"type": "State", "status": "True", "reason": "Syncing", "message": said}
+    state["lastTransitionTime"] = "2030-01-01T00:00:00Z"
+    cluster.patch(parent, {"status": {"conditions": [state]}}, "status")
+    applier.run(cluster.get(child), "absent")
+    assert applier.get(config_map("a")) is None

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from .cluster_api import ApiError, Cluster, Object, Resource, annotations, terminating
 from .manifest_health import condition
 from .sync_family import SYNC_UID
-from .sync_listing import NOTHING_LISTED
+from .sync_listing import MADE_AGAIN, NOTHING_LISTED
 
 _RECONCILE_AT = "statebook.dev/reconcile-at"
 _REQUEST = "before-pruning-"
@@ -44,16 +44,26 @@ def related_syncs(operator: Cluster, child: Object) -> list[Object]:
 def awaited_poll(
     operator: Cluster, child: Object, syncs: list[Object], neighbours: list[Object]
 ) -> str | None:
+    if terminating(child) and any(_waits_for(sync, child) for sync in syncs):
+        return None  # a person deleted it, not the source, and waiting in turn would never end
     changed, awaited = _changed_at(child), []
     for sync in syncs:
         if sync["metadata"]["uid"] != sync_uid(child):
             done = _has_answered(operator, sync, f"{_REQUEST}{changed}")
-        else:  # the poll that wrote this child may have yet to write its siblings
-            alone = all(sync_uid(each) != sync_uid(child) for each in neighbours)
-            done = alone or not _is_polling_since(sync, changed)
+        elif sync["kind"] == "GitSync" and all(sync_uid(n) != sync_uid(child) for n in neighbours):
+            done = True  # its one artifact has nowhere to move an object to
+        else:  # the poll that wrote this child may not have written its siblings
+            # A sync deletes a child only in a poll that had no problem.
+            whole = terminating(child) or _delivered_all(sync)
+            done = whole and not _is_polling_since(sync, changed)
         if not done:
             awaited.append(f"the {sync['kind']} {sync['metadata']['name']}")
     return f"a complete poll by {' and '.join(awaited[:3])}" if awaited else None
+
+
+def _waits_for(sync: Object, child: Object) -> bool:
+    said = condition(sync, "State").get("message", "")
+    return MADE_AGAIN.format(child["metadata"]["name"]) in said
 
 
 def _address(sync: Object) -> str:
@@ -82,6 +92,14 @@ def _is_polling_since(sync: Object, changed: str) -> bool:
     return datetime.fromisoformat(running["startedAt"]) <= latest
 
 
+def _delivered_all(sync: Object) -> bool:
+    """With any problem but an empty listing, what it could not deliver may hold the object."""
+    if not (state := condition(sync, "State")):
+        return True  # it has never polled, so it has not written this child either
+    whole = state.get("reason") == "Synced" or NOTHING_LISTED in state.get("message", "")
+    return state.get("status") == "True" and whole
+
+
 def _has_answered(operator: Cluster, sync: Object, request: str) -> bool:
     """Asks, if nobody has yet."""
 
@@ -89,10 +107,7 @@ def _has_answered(operator: Cluster, sync: Object, request: str) -> bool:
         return token is not None and token.startswith(_REQUEST) and token >= request
 
     if covers(_record(sync).get("request")):
-        state = condition(sync, "State")
-        # With any other problem, what it could not deliver may hold the object.
-        whole = state.get("reason") == "Synced" or NOTHING_LISTED in state.get("message", "")
-        return state.get("status") == "True" and whole
+        return _delivered_all(sync)
     if not covers(annotations(sync).get(_RECONCILE_AT)):
         kind = Resource(sync["apiVersion"], sync["kind"], _SYNCS[sync["kind"]], True)
         path = kind.path(sync["metadata"]["namespace"], sync["metadata"]["name"])

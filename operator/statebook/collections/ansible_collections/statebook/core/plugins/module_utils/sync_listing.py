@@ -17,6 +17,9 @@ TOO_LARGE = f"it is too large to store: a manifest's limit is {LARGEST_MANIFEST}
 NOTHING_LISTED = "If that is meant, set spec.allowEmpty"
 """In the message of a sync whose only problem is an empty listing, and of no other."""
 
+MADE_AGAIN = "the VidraResource {} is made again once it has gone"
+"""In the message of a sync whose child someone else has deleted."""
+
 _SHARED_OPTIONS = {
     "source": {"required": True, "type": "dict"},
     # With no_log, Ansible would blank out a password wherever a manifest happens to spell it.

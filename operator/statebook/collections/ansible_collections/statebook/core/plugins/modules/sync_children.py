@@ -13,6 +13,7 @@ from ..module_utils.sync_failure import Failure, Refusal, summary
 from ..module_utils.sync_family import Child, Family
 from ..module_utils.sync_listing import (
     LARGEST_MANIFEST,
+    MADE_AGAIN,
     NOTHING_LISTED,
     TOO_LARGE,
     Artifact,
@@ -131,7 +132,7 @@ class Poll:
     def _deliver(self, artifact: Artifact, child: Child) -> None:
         live, content, files = child.live, artifact.content, artifact.files
         if live and terminating(live):
-            raise NotYet(f"the VidraResource {child.name} is made again once it has gone")
+            raise NotYet(MADE_AGAIN.format(child.name))
         if content is None:
             if not live or child.checksum != artifact.checksum:
                 self._checksums[artifact.id] = None

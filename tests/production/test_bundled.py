@@ -36,8 +36,9 @@ def install(cluster, namespace, start_operator, tmp_path):
         for crd in of_kind(objects, "CustomResourceDefinition"):
             if "conversion" in crd["spec"] and cluster.get(crd):
                 cluster.patch(crd, NO_CONVERSION)
-        for configuration in of_kind(objects, "ValidatingWebhookConfiguration"):
-            cluster.delete(configuration)
+        for configuration in cluster.list("ValidatingWebhookConfiguration"):
+            if any(hook["name"].endswith(".statebook.dev") for hook in configuration["webhooks"]):
+                cluster.delete(configuration)
 
     def install(*kinds):
         for part in ("crds", "playbooks", "roles"):

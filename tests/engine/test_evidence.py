@@ -198,6 +198,7 @@ def test_a_retry_planned_by_a_clock_that_was_ahead_is_not_a_day_away(subject):
     assert datetime.fromisoformat(finished) < datetime.fromisoformat(tomorrow)
 
 
+@pytest.mark.long
 def test_an_sdk_entry_leaves_a_relabelled_object_to_the_operator_that_took_it(
     cluster, start_operator, namespace, tmp_path
 ):

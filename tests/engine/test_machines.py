@@ -288,6 +288,7 @@ def test_going_in_circles_backs_off(subject):
     one.gone()
 
 
+@pytest.mark.long
 def test_a_restart_neither_resets_a_deadline_nor_wakes_a_halted_object(
     subject, project, operator, cluster
 ):

@@ -82,6 +82,7 @@ def test_dev_reports_a_mistake_before_it_starts_a_cluster(statebook, tmp_path):
     assert "watches.yaml" in result.stderr
 
 
+@pytest.mark.long
 def test_dev_follows_edits_survives_mistakes_and_cleans_up(tmp_path, request, servers):
     for name, text in PROJECT.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -56,6 +56,7 @@ def test_a_refused_watch_comes_back(operator, subject, cluster, status):
     assert len(one.runs) == 1
 
 
+@pytest.mark.long
 def test_a_watch_that_stays_refused_fails_liveness(operator, cluster, project):
     refuse_watches(operator, 403)
     assert f"{project.group}/v1/apps is down" in cluster.wait_until(lambda: complaint(operator))

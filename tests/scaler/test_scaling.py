@@ -219,6 +219,7 @@ def test_a_write_that_races_the_move_out_of_idle_is_not_lost(scaler, cluster):
     assert (one.calls[-1]["removed_ordinals"], one.pods) == ([1, 2], [0])
 
 
+@pytest.mark.long
 def test_every_stage_resumes_after_a_kill_and_guards_hold_meanwhile(
     operator, scaler, cluster, namespace
 ):

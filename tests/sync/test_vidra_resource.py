@@ -45,6 +45,7 @@ def definition(group):
     }
 
 
+@pytest.mark.long
 def test_namespaces_and_crds_come_first_and_go_last(cluster, tenant, apply):
     group, home = f"{tenant}.example.com", f"{tenant}-new"
     widget = {"apiVersion": f"{group}/v1", "kind": "Widget", "metadata": {"name": "w", **HELD}}

@@ -46,7 +46,7 @@ def test_ready_waits_for_a_job_which_then_runs_no_more(cluster, tenant, run_agai
     pending = " ".join(ready["message"] for ready in said if ready.get("reason") == "Pending")
     assert "Waiting for Job" in pending
 
-    done = finish(cluster, cluster.get("Job", "migrate", tenant))
+    done = finish(cluster, cluster.get("Job.batch", "migrate", tenant))
     assert state(cluster.wait_ready(app)) == "Managing"
     cluster.delete(done)
     cluster.wait_gone(done)

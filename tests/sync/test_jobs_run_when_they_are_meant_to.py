@@ -48,7 +48,9 @@ def test_hooks_for_deletion_rollback_and_tests_are_left_out_and_named(cluster, a
         hook("undo", "Post-Rollback, test"),
     ]
     message = applier.ok(*left_out, hook("setup", "pre-install,pre-rollback"))["msg"]
-    assert [found["metadata"]["name"] for found in cluster.list("Job", namespace)] == ["setup"]
+    assert [found["metadata"]["name"] for found in cluster.list("Job.batch", namespace)] == [
+        "setup"
+    ]
     assert all(f"Job {name}" in message for name in ("drop", "try", "undo"))
     assert plugin("module_utils.manifest_objects").is_empty(manifest(*left_out))
 

@@ -106,6 +106,7 @@ async def test_a_run_that_is_killed_is_interrupted(site, pids, victim):
     assert failure.interrupted
     assert failure.message == 'the run was killed in task "Hang" (hang.yml:6)'
     await until(lambda: not any(site.runs_folder.glob("[0-9]*")))
+    await until(lambda: not site.launcher.children())  # it reaps what the operator has killed
     await assert_nothing_is_left(site, processes)
 
 

@@ -127,6 +127,8 @@ class Relay:
             self._versions[name].append(answer)
         if trap and (code := await trap.reach(AFTER)):
             return _refusal(code)
+        if trap and upstream.status == 409:
+            trap.forget_write()
         await self._while_silent()
         return web.Response(body=answer, status=upstream.status, content_type=upstream.content_type)
 

@@ -45,6 +45,13 @@ class Trap:
         self.sprung = self.sprung or here == self.point
         return await asyncio.shield(asyncio.wrap_future(self._verdict)) if self.sprung else None
 
+    def forget_write(self):
+        """One that met a conflict, as with the garbage collector, is no point that all pass."""
+        if self.point is None and not self._verdict.done():
+            for moment in (BEFORE, AFTER):
+                self.trace.pop(Point(moment, self._counts[moment]), None)
+                self._counts[moment] -= 1
+
     def release(self, status=None):
         if not self._verdict.done():
             self._verdict.set_result(status)

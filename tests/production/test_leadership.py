@@ -9,13 +9,13 @@ import pytest
 from tests.harness.scripted import states
 from tests.production.replicas import leads, metric
 
-JOB = {"Job": {"states": states("Initial")}}
+CHORE = {"Chore": {"states": states("Initial")}}
 SHORT_LEASE = "--timing=lease=6s"
 
 
 @pytest.fixture(scope="module")
 def project(new_project):
-    return new_project(JOB)
+    return new_project(CHORE)
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def standby(replicas, leader):
 
 
 def lease(cluster, project):
-    return cluster.get("Lease", f"job.{project.group}", "default")["spec"]
+    return cluster.get("Lease", f"chore.{project.group}", "default")["spec"]
 
 
 def held_run(one, operator):
@@ -63,7 +63,7 @@ def alive(process):
 def test_a_standby_is_ready_but_runs_nothing_and_forgets_what_is_deleted(
     subject, cluster, leader, standby
 ):
-    one = subject("Job").create()
+    one = subject("Chore").create()
     one.ready()
     cluster.wait_until(lambda: metric(standby, "statebook_queue_depth") == 1)
     assert standby.is_ready() and not leads(standby)
@@ -75,7 +75,7 @@ def test_a_standby_is_ready_but_runs_nothing_and_forgets_what_is_deleted(
 def test_a_leader_that_is_cut_off_kills_its_runs_before_the_lease_passes_on(
     subject, cluster, project, leader, standby
 ):
-    processes, holder = held_run(one := subject("Job"), leader), lease(cluster, project)
+    processes, holder = held_run(one := subject("Chore"), leader), lease(cluster, project)
     leader.relay.silent = True
     cluster.wait_until(lambda: not any(map(alive, processes)))
     assert lease(cluster, project)["holderIdentity"] == holder["holderIdentity"]
@@ -92,11 +92,11 @@ def test_a_standby_takes_over_within_20_seconds_of_a_kill(
     new_project, start_replica, cluster, namespace
 ):
     """At the real times, which the promise is about."""
-    project = new_project(JOB)
+    project = new_project(CHORE)
     leader = start_replica(project.watches_file, "--leader-elect")
     cluster.wait_until(lambda: leads(leader))
     standby = start_replica(project.watches_file, "--leader-elect")
-    processes = held_run(one := project.subject("Job", namespace), leader)
+    processes = held_run(one := project.subject("Chore", namespace), leader)
     leader.kill()
     killed_at = time.time()
     cluster.wait_until(lambda: leads(standby))
@@ -121,12 +121,12 @@ def test_shards_wait_for_the_old_leader_and_then_handle_every_object_once(
         status = replica.stop()
     assert (status, lease(cluster, project)["holderIdentity"]) == (0, "")
 
-    jobs = [subject("Job", f"n{n}").create() for n in range(8)]
+    chores = [subject("Chore", f"n{n}").create() for n in range(8)]
     while not all("Running: Transition" in shard.output for shard in shards):
-        jobs[-1].ready()
-        jobs.append(subject("Job", f"n{len(jobs)}").create())
-    for job in jobs:
-        job.ready()
-    for job in jobs:
-        about = f"{job.obj['metadata']['namespace']}/{job.obj['metadata']['name']} "
-        assert (len(job.runs), sum(about in shard.output for shard in shards)) == (1, 1)
+        chores[-1].ready()
+        chores.append(subject("Chore", f"n{len(chores)}").create())
+    for chore in chores:
+        chore.ready()
+    for chore in chores:
+        about = f"{chore.obj['metadata']['namespace']}/{chore.obj['metadata']['name']} "
+        assert (len(chore.runs), sum(about in shard.output for shard in shards)) == (1, 1)

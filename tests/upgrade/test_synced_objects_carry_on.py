@@ -35,7 +35,8 @@ def test_nothing_is_made_again_and_the_old_crd_still_serves(
         return cluster.wait_ready(cluster.apply(app, namespace))
 
     def versions():
-        live = [cluster.get(o["kind"], o["metadata"]["name"], namespace)["metadata"] for o in kept]
+        placed = (o | {"metadata": o["metadata"] | {"namespace": namespace}} for o in kept)
+        live = [cluster.get(o)["metadata"] for o in placed]
         return [(each["uid"], each.get("generation") or each["resourceVersion"]) for each in live]
 
     handed = workload(replicas=0, container={"env": [{"name": "A", "value": "a"}]})

@@ -1,5 +1,6 @@
 """Names of collections and objects, and the URLs that they stand for."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -44,6 +45,10 @@ class Ref(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+def finalizers(obj: Mapping[str, Any]) -> list[str]:
+    return obj["metadata"].get("finalizers") or []
 
 
 ACCESS_REVIEWS = Resource("authorization.k8s.io/v1", "subjectaccessreviews")

@@ -16,14 +16,14 @@ from statebook.control.reconciler import Reconciler, Requeue, Services
 from statebook.control.runlog import object_log
 from statebook.kube.client.discovery import Served
 from statebook.kube.client.ownership import Owner
-from statebook.kube.resources import Object, Ref
+from statebook.kube.resources import Object, Ref, finalizers
 from statebook.lifecycle.annotations import DELETION_POLICY
 from statebook.lifecycle.managers import manages
 from statebook.lifecycle.observation import Observation
 from statebook.styles.sdk import conditions
 from statebook.styles.sdk.settings import Settings
 from statebook.styles.sdk.style import SdkStyle
-from statebook.styles.sdk.writes import finalizers, write_conditions, write_finalizer
+from statebook.styles.sdk.writes import write_conditions, write_finalizer
 from statebook.styles.states.observe import observe_alone
 from statebook.styles.states.style import StatesStyle
 

@@ -7,7 +7,7 @@ from statebook.errors import StatebookError
 from statebook.kube.client.api import Api
 from statebook.kube.client.metadata_patch import remove_finalizers
 from statebook.kube.client.ownership import Owner
-from statebook.kube.resources import Object, Ref
+from statebook.kube.resources import Object, Ref, finalizers
 from statebook.lifecycle.observation import Context, observe
 from statebook.lifecycle.rules import Names, Rules
 from statebook.styles.registry import style_of
@@ -35,8 +35,8 @@ async def plan_releases(api: Api, kind: Kind, objects: Sequence[Object]) -> list
 async def _plan(api: Api, kind: Kind, obj: Object, owned: Owned) -> Plan:
     metadata = obj["metadata"]
     known = kind.watch.finalizers if kind.watch else (Names().finalizer,)
-    ours = tuple(name for name in _finalizers(obj) if name in known)
-    others = [name for name in _finalizers(obj) if name not in known]
+    ours = tuple(name for name in finalizers(obj) if name in known)
+    others = [name for name in finalizers(obj) if name not in known]
     seen = observe(Rules(frozenset()), obj, Context())
     upstream = "whatever its playbooks made outside the cluster"
     if seen.record.upstream.external_id:
@@ -61,10 +61,6 @@ def _fate(each: ChildReport, uid: str) -> str:
 def _fate_of(child: Object, uid: str) -> str:
     owners = [owner["uid"] for owner in child["metadata"].get("ownerReferences") or ()]
     return "deleted with it by Kubernetes" if owners == [uid] else "orphaned"
-
-
-def _finalizers(obj: Object) -> list[str]:
-    return obj["metadata"].get("finalizers") or []
 
 
 def _unrecorded_owner(kind: Kind, obj: Object) -> Owner | None:

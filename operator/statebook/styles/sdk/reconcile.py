@@ -22,7 +22,7 @@ from statebook.control.reconciler import Requeue, Scope, Services
 from statebook.control.runlog import object_log
 from statebook.kube.client.api import ApiError
 from statebook.kube.client.discovery import Served
-from statebook.kube.resources import Object, Ref
+from statebook.kube.resources import Object, Ref, finalizers
 from statebook.lifecycle.durations import format_duration, format_time
 from statebook.lifecycle.selectors import parse_selector
 from statebook.lifecycle.tracker import Reason
@@ -33,7 +33,7 @@ from statebook.styles.sdk.conditions import Conditions, Outcome
 from statebook.styles.sdk.playbook import run_entry
 from statebook.styles.sdk.schedule import Due, Schedule, tracker_of
 from statebook.styles.sdk.settings import Settings, for_kind, for_object
-from statebook.styles.sdk.writes import finalizers, write_conditions, write_finalizer
+from statebook.styles.sdk.writes import write_conditions, write_finalizer
 
 
 @dataclass

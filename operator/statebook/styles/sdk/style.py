@@ -10,11 +10,10 @@ from statebook.control.reconciler import Reconciler, Services
 from statebook.kube.client.api import Api
 from statebook.kube.client.discovery import Served
 from statebook.kube.client.ownership import Owner
-from statebook.kube.resources import Object, Ref
+from statebook.kube.resources import Object, Ref, finalizers
 from statebook.styles.sdk.children import owner_of
 from statebook.styles.sdk.reconcile import SdkReconciler
 from statebook.styles.sdk.settings import Settings
-from statebook.styles.sdk.writes import finalizers
 
 
 @dataclass(frozen=True)

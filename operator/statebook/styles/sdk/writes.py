@@ -5,12 +5,8 @@ else wrote in between survives. Each returns the object as written.
 """
 
 from statebook.kube.client.api import Api
-from statebook.kube.resources import Object, Ref
+from statebook.kube.resources import Object, Ref, finalizers
 from statebook.styles.sdk.conditions import Conditions, stored
-
-
-def finalizers(obj: Object) -> list[str]:
-    return obj["metadata"].get("finalizers") or []
 
 
 async def write_conditions(api: Api, ref: Ref, obj: Object, conditions: Conditions) -> Object:

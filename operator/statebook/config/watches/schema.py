@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, TypeAdapter, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic import Discriminator, Field, Tag, TypeAdapter
 
 from statebook.config.watches import field_types
 from statebook.config.watches.field_types import Duration, OneOrMore, Text
+from statebook.config.watches.keys import Schema
 
 TEXT, MAPPING = "<text>", "<mapping>"
 _TEXT_OR_MAPPING = Discriminator(
@@ -14,25 +14,6 @@ _TEXT_OR_MAPPING = Discriminator(
     custom_error_type="path_or_mapping",
     custom_error_message="it must be a path or a mapping",
 )
-
-
-class Schema(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        alias_generator=to_camel,
-        use_attribute_docstrings=True,
-        defer_build=True,
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_is_unset(cls, value: Any) -> Any:
-        """A key whose lines were all commented out reads as null."""
-        if not isinstance(value, dict):
-            return value
-        known = {field.alias for field in cls.model_fields.values()}
-        return {key: item for key, item in value.items() if item is not None or key not in known}
 
 
 class PlaybookSchema(Schema):

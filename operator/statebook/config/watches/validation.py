@@ -9,7 +9,8 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from statebook.config.files.mistakes import Place, Steps, hint, nearest, quoted
-from statebook.config.watches.schema import MAPPING, TEXT, Schema
+from statebook.config.watches.keys import Schema
+from statebook.config.watches.schema import MAPPING, TEXT
 
 S = TypeVar("S", bound=Schema)
 

@@ -54,6 +54,11 @@ class Site:
         return [event for event in self.events if isinstance(event, kind)]
 
     @property
+    def speedups(self):
+        self.executor._launcher.speedups.read()
+        return self.executor._launcher.speedups
+
+    @property
     def runs_folder(self):
         return Path(next(word for word in self.launcher.cmdline() if "statebook-runs-" in word))
 

@@ -19,14 +19,16 @@ from typing import NoReturn
 
 from statebook.execution import folders, playbook, processes
 from statebook.execution.supervisor import Play, supervise
+from statebook.execution.warm import notes
 from statebook.execution.warm.preloaded import PreloadedAnsible
 
 READY = b"\n"
 
 
 def main() -> None:
-    kind, descriptor, folder, *again = sys.argv[1:]
+    kind, descriptor, for_notes, folder, *again = sys.argv[1:]
     operator, runs = socket.socket(fileno=int(descriptor)), Path(folder)
+    notes.connect(int(for_notes))
     processes.adopt_orphans()
     play: Play = playbook.play
     is_stale: Callable[[], bool] = lambda: False  # noqa: E731
@@ -59,7 +61,7 @@ def _silence() -> Iterator[None]:
 
 def _re_exec() -> NoReturn:
     """The process stays the same one, so it keeps its runs, and the request that is waiting."""
-    os.execv(sys.executable, [*sys.orig_argv[: -len(sys.argv) + 1], *sys.argv[1:4], "again"])
+    os.execv(sys.executable, [*sys.orig_argv[: -len(sys.argv) + 1], *sys.argv[1:5], "again"])
 
 
 def _serve(operator: socket.socket, runs: Path, play: Play, is_stale: Callable[[], bool]) -> None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from statebook.errors import StatebookError
+from statebook.execution.warm.notes import Speedups
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ class Streams:
 
 class Launcher:
     def __init__(self, kind: str, root: Path, runs: Path) -> None:
+        self.speedups = Speedups()
         self._kind = kind
         self._root = root
         self._runs = runs
@@ -54,6 +56,12 @@ class Launcher:
                 raise StatebookError(f"cannot start Ansible: {refusal}")
 
     async def close(self) -> None:
+        try:
+            await self._end_process()
+        finally:
+            self.speedups.close()
+
+    async def _end_process(self) -> None:
         if self._socket:
             self._socket.close()
         if self._process:
@@ -113,21 +121,23 @@ class Launcher:
         if self._process and self._process.returncode is None:
             with suppress(ProcessLookupError):
                 self._process.kill()
-        await self.close()
+        await self._end_process()
         self._socket, theirs = socket.socketpair()
         self._socket.setblocking(False)
+        descriptors = theirs.fileno(), self.speedups.theirs.fileno()
         with theirs:
             self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-BPu", "-m", "statebook.execution.launcher"),
-                *(self._kind, str(theirs.fileno()), self._runs),
+                *map(str, (self._kind, *descriptors, self._runs)),
                 cwd=self._root,
                 env=os.environ,
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=descriptors,
                 start_new_session=True,  # Ctrl-C is for the operator, which lets runs finish
             )
         answer = await asyncio.get_running_loop().sock_recv(self._socket, 4096)
+        self.speedups.read()
         return answer.decode(errors="replace").strip() if answer else "its process died at start-up"
 
 

@@ -1,11 +1,11 @@
 """Every use of Ansible's internals by the warm executor. Importing this loads Ansible."""
 
-import inspect
 import json
-import pkgutil
 
 import ansible.cli.playbook  # noqa: F401  # sets up the rest of Ansible, so it comes first
 from ansible.release import __version__
+
+from statebook.execution.private_names import first_fault
 
 _NEEDED = {
     "ansible.cli:init_plugin_loader": "",
@@ -41,13 +41,8 @@ class Unsupported(Exception):
 
 
 def check_names() -> None:
-    for name, parameters in _NEEDED.items():
-        try:
-            found = pkgutil.resolve_name(name)
-        except (ImportError, AttributeError):
-            raise Unsupported(f"there is no {name}") from None
-        if parameters and not set(parameters.split()) <= set(inspect.signature(found).parameters):
-            raise Unsupported(f"{name} takes other parameters")
+    if fault := first_fault(_NEEDED):
+        raise Unsupported(fault)
 
 
 def check_answer(status: int, stdout: bytes, stderr: bytes) -> None:

@@ -39,6 +39,7 @@ KUBERNETES = Bundle(
 )
 POSTGRES = Bundle("PostgreSQL", ("postgresql==18.6",))
 KUSTOMIZE = Bundle("Kustomize", ("kustomize==5.8.1",), ", or put kustomize on PATH")
+OPENSSH = Bundle("OpenSSH", ("openssh==10.5p1", "nss_wrapper==1.1.16"))
 HELM = {
     3: Bundle("Helm-3", ("kubernetes-helm==3.19.0",)),
     4: Bundle("Helm-4", ("kubernetes-helm==4.2.0",)),

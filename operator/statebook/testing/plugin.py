@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from statebook.local.control_plane import ControlPlane
     from statebook.local.operator import Operator
     from statebook.local.postgres import Postgres
+    from statebook.local.sshd import SshServers
     from statebook.testing.cluster import Cluster
 
 _CALLERS = pytest.StashKey[list[pytest.FixtureRequest | pytest.Item]]()
@@ -132,3 +133,21 @@ def postgres() -> Iterator[Postgres]:
 
     with _without_traceback(), Postgres() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def start_sshd(pytestconfig: pytest.Config) -> Callable[..., SshServers]:
+    """Starts real SSH servers on loopback. They end with the test or fixture that started them."""
+    from statebook.local.sshd import SshServers
+    from statebook.local.sshd_accounts import UnsupportedHere
+
+    def start(count: int = 1, *, become: bool = False, **settings: object) -> SshServers:
+        stack = contextlib.ExitStack()
+        pytestconfig.stash[_CALLERS][-1].addfinalizer(stack.close)
+        with _without_traceback():
+            try:
+                return stack.enter_context(SshServers(count, become=become, **settings))
+            except UnsupportedHere as reason:
+                pytest.skip(str(reason))
+
+    return start

@@ -9,6 +9,7 @@ import pytest
 MARKERS = {
     "control_plane": "server",
     "postgres": "server",
+    "start_sshd": "server",
     "servers": "server",
     "programs": "process",
 }

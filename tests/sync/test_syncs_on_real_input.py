@@ -2,10 +2,10 @@
 
 import pytest
 
+from statebook.local.sshd import new_key
 from statebook.testing import condition
 from tests.harness.objects import core
 from tests.sync.project import manifest, resource, wait_message
-from tests.sync.ssh_server import SshServer
 from tests.sync.test_syncs import CLAIM
 
 pytestmark = pytest.mark.usefixtures("kustomize")
@@ -19,25 +19,27 @@ def wait_children(cluster, sync, status):
 
 
 @pytest.mark.long
-def test_a_kustomize_folder_arrives_over_ssh_and_its_troubles_show(cluster, tenant, git, run_again):
+def test_a_kustomize_folder_arrives_over_ssh_and_its_troubles_show(
+    cluster, tenant, git, run_again, start_sshd
+):
     git.commit({"kustomization.yaml": "{namePrefix: shop-, resources: [a.yaml]}"})
     git.commit({"a.yaml": manifest(CLAIM)})
-    with SshServer() as sshd:
-        keys = {"identity": sshd.identity, "known_hosts": sshd.known_hosts}
-        cluster.apply(core("Secret", "ssh", stringData=keys), tenant)
-        url = f"ssh://{sshd.user}@127.0.0.1:{sshd.port}{git.work}"
-        source = {"url": url, "credentialsSecretRef": {"name": "ssh"}}
-        sync = cluster.apply(resource("GitSync", "shop", source=source, interval="1h"), tenant)
-        cluster.wait_ready(sync)
-        wait_children(cluster, sync, "True")
-        claim = cluster.get("PersistentVolumeClaim", "shop-data", tenant)
+    sshd = start_sshd(AcceptEnv="GIT_PROTOCOL")
+    keys = {"identity": sshd.key.private, "known_hosts": sshd.known_hosts}
+    cluster.apply(core("Secret", "ssh", stringData=keys), tenant)
+    url = f"ssh://{sshd.user}@{sshd[0].address}:{sshd[0].port}{git.work}"
+    source = {"url": url, "credentialsSecretRef": {"name": "ssh"}}
+    sync = cluster.apply(resource("GitSync", "shop", source=source, interval="1h"), tenant)
+    cluster.wait_ready(sync)
+    wait_children(cluster, sync, "True")
+    claim = cluster.get("PersistentVolumeClaim", "shop-data", tenant)
 
-        git.commit({"a.yaml": None})
-        assert "names a.yaml" in condition(run_again(sync), "Ready")["message"]
-        git.commit({"a.yaml": manifest(CLAIM, core("Nonsense", "b"))})
-        run_again(sync)
-        assert "has no kind Nonsense" in wait_children(cluster, sync, "False")["message"]
-        keys["known_hosts"] = f"[127.0.0.1]:{sshd.port} {sshd.new_key('stranger')[1]}"
-        cluster.apply(core("Secret", "ssh", stringData=keys), tenant)
-        wait_message(cluster, sync, "host key differs")
+    git.commit({"a.yaml": None})
+    assert "names a.yaml" in condition(run_again(sync), "Ready")["message"]
+    git.commit({"a.yaml": manifest(CLAIM, core("Nonsense", "b"))})
+    run_again(sync)
+    assert "has no kind Nonsense" in wait_children(cluster, sync, "False")["message"]
+    keys["known_hosts"] = f"[{sshd[0].address}]:{sshd[0].port} {new_key().public}"
+    cluster.apply(core("Secret", "ssh", stringData=keys), tenant)
+    wait_message(cluster, sync, "host key differs")
     assert cluster.get(claim)["metadata"]["uid"] == claim["metadata"]["uid"]

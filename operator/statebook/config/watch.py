@@ -43,6 +43,12 @@ class Conversion:
 
 
 @dataclass(frozen=True)
+class History:
+    keep: int
+    diff: bool
+
+
+@dataclass(frozen=True)
 class Entry(ABC):
     """What both styles of watch have."""
 
@@ -57,6 +63,8 @@ class Entry(ABC):
     allow_empty_plays: bool = False
     permissions: tuple[Mapping[str, Any], ...] = ()
     """RBAC rules that the playbooks need, as the API server spells them."""
+    history: History | None = None
+    max_verbosity: int = 0
     plural: str | None = None
     """For generated roles, if the project has no CRD for it. The operator asks the cluster."""
 

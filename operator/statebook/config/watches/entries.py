@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from statebook.config.files.mistakes import Place, hint, quoted
+from statebook.config.watch import History
 from statebook.config.watches.schema import EntrySchema
 from statebook.config.watches.selectors import build_selector
 
@@ -27,6 +28,8 @@ def entry_fields(given: EntrySchema, place: Place) -> Mapping[str, Any]:
         "selector": build_selector(given.selector, place / "selector"),
         "watch_children": given.watch_dependent_resources,
         "allow_empty_plays": given.allow_empty_plays,
+        "history": History(given.history.keep, given.history.diff) if given.history else None,
+        "max_verbosity": given.max_verbosity,
         "permissions": tuple(
             rule.model_dump(by_alias=True, exclude_defaults=True) for rule in given.permissions
         ),

@@ -6,6 +6,7 @@ from pydantic import Discriminator, Field, Tag, TypeAdapter
 
 from statebook.config.watches import field_types
 from statebook.config.watches.field_types import Duration, OneOrMore, Text
+from statebook.config.watches.history import HistorySchema
 from statebook.config.watches.keys import Schema
 
 TEXT, MAPPING = "<text>", "<mapping>"
@@ -165,6 +166,10 @@ class EntrySchema(Schema):
     """Whether a run goes on past a play that matches no host, as long as another play does."""
     permissions: list[PermissionSchema] = []
     """RBAC rules that the playbooks need."""
+    history: HistorySchema | None = None
+    """Keeps each run as a PlaybookRun. `history: {}` takes the defaults."""
+    max_verbosity: Annotated[int, Field(ge=0, le=7, strict=True)] = 0
+    """The most that an object's annotation statebook.dev/verbosity can ask for; 2 is -vv."""
 
 
 class FinalizerSchema(Schema):

@@ -45,7 +45,7 @@ def former_watch(given: SdkKeysSchema, watch: Watch, layout: Layout, place: Plac
                 f"{found[0]} is not replaced in an entry with `states`; "
                 f"write \"{{{{ lookup('env', '{found[1]}') }}}}\""
             )
-    inherited = ("group", "version", "kind", "vars", "allow_empty_plays")
+    inherited = ("group", "version", "kind", "vars", "allow_empty_plays", "history")
     shared = {key: getattr(watch, key) for key in inherited}
     runs = finalizer is not None and not (finalizer.playbook or finalizer.role)
     return _built(given, shared, layout, place / "formerly", runs=runs)

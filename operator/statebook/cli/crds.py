@@ -15,15 +15,18 @@ def crds(
 ) -> None:
     """Print the project's CRDs, completed with Statebook's status schema and columns.
 
+    If a watch has `history`, the PlaybookRun CRD follows them.
+
     Example: statebook crds | kubectl apply --server-side -f -
     """
     from statebook.config.crds import completed_crds
     from statebook.config.files.mistakes import shown
     from statebook.config.files.scalars import format_documents
     from statebook.config.load import load_project
+    from statebook.history.installation import history_crds
 
     project = load_project(watches_file)
-    if not (completed := completed_crds(project)):
+    if not (completed := completed_crds(project) + history_crds(project)):
         raise ConfigError(
             f"no CRD found; put the project's CRDs in {shown(project.root / 'crds')}/"
         )

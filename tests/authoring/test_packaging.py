@@ -11,6 +11,7 @@ import pytest
 
 from statebook.config.load import load_project
 from statebook.scaffold.bundled import GROUPS
+from statebook.scaffold.examples import example_files, example_names
 from tests.authoring.files import REPOSITORY
 from tests.authoring.shell import environment, run
 
@@ -61,6 +62,9 @@ def test_an_operator_can_be_made_and_tested_from_the_wheel(home):
     for name in GROUPS:
         run("statebook", "init", name, "--from", name, cwd=home, env=env)
         assert load_project(home / name / "watches.yaml").watches[0].group == GROUPS[name]
+    for name in example_names():
+        run("statebook", "init", name, "--from", name, cwd=home, env=env)
+        assert [path for path in example_files(name) if not (home / name / path).exists()] == []
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="a git URL needs git")

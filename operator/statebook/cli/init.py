@@ -1,8 +1,9 @@
 """`statebook init`"""
 
+import re
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -16,8 +17,12 @@ def init(
     ] = None,
     kind: Annotated[str | None, typer.Option(help="The kind of object, such as Site.")] = None,
     bundled: Annotated[
-        Literal["database", "sync", "scaler"] | None,
-        typer.Option("--from", help="Copy a bundled operator instead."),
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="NAME",
+            help="Copy database, sync or scaler instead, or an example such as hosts.",
+        ),
     ] = None,
 ) -> None:
     """Start a project that works as it is. No file is ever overwritten.
@@ -25,12 +30,12 @@ def init(
     Example: statebook init site-operator --group web.example.com --kind Site
     """
     from statebook.scaffold.names import NewKind
-    from statebook.scaffold.projects import copied_project, new_project
+    from statebook.scaffold.projects import copied_project, copyable, new_project
     from statebook.scaffold.writing import write_files
 
     if bundled and (group or kind):
         raise ConfigError("--from copies an operator with its own names; omit --group and --kind")
-    if bundled:
+    if bundled is not None:
         files = copied_project(bundled)
     elif group and kind:
         files = new_project(NewKind(group, kind))
@@ -39,12 +44,14 @@ def init(
         raise ConfigError(
             "a new project needs --group and --kind, as in: "
             f"{shlex.join([*example, '--kind', kind or 'Site'])}\n"
-            "To copy a bundled operator instead, pass --from database, sync or scaler."
+            f"To copy a bundled operator or an example instead, pass --from {copyable()}."
         )
     kept = write_files(folder, files)
     typer.echo(f"Wrote {len(files) - len(kept)} files in {folder}.")
     if kept:
         typer.echo(f"Kept your {' and '.join(kept)}.")
     steps = [] if folder.resolve() == Path.cwd() else [f"cd {shlex.quote(str(folder))}"]
-    steps += ["statebook dev" + " --postgres" * (bundled == "database")]
+    # The README knows which servers the project's samples need.
+    command = re.search(r"^statebook dev[^#\n]*", files["README.md"].decode(), re.MULTILINE)
+    steps += [command[0].strip() if command else "statebook dev"]
     typer.echo("\n  ".join(["To run it on a local cluster:", *steps]))

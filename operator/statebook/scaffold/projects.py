@@ -9,9 +9,12 @@ from typing import Any
 
 import jinja2
 
+from statebook.config.files.mistakes import quoted
 from statebook.config.files.scalars import format_documents
 from statebook.config.watches.schema import watches_schema
-from statebook.scaffold.bundled import copy_of, scenario_files
+from statebook.errors import ConfigError
+from statebook.scaffold.bundled import GROUPS, copy_of, scenario_files
+from statebook.scaffold.examples import example_files, example_names
 from statebook.scaffold.names import NewKind
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -25,7 +28,19 @@ def new_project(new: NewKind) -> dict[str, bytes]:
     return _for_editors(files | scenario_files())
 
 
+def copyable() -> str:
+    """What `--from` takes, for a message."""
+    *names, last = *GROUPS, *example_names()
+    return f"{', '.join(names)} or {last}"
+
+
 def copied_project(name: str) -> dict[str, bytes]:
+    if name in example_names():
+        files = dict(_rendered("any")) | example_files(name)
+        readme = files["README.md"].decode()
+        return _for_editors(files | dict(_rendered("example", readme=readme)))
+    if name not in GROUPS:
+        raise ConfigError(f"--from {quoted(name)} is unknown; choose {copyable()}")
     files = dict(_rendered("any")) | dict(_rendered("copy", name=name))
     return _for_editors(files | copy_of(name) | scenario_files())
 

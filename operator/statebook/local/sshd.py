@@ -3,6 +3,7 @@
 import contextlib
 import ipaddress
 import itertools
+import os
 import secrets
 import socket
 import subprocess
@@ -19,6 +20,7 @@ from cryptography.hazmat.primitives.serialization import (
     PublicFormat,
 )
 
+from statebook.errors import StatebookError
 from statebook.local.binaries import OPENSSH, installed
 from statebook.local.sandbox import Program, Sandbox
 from statebook.local.sshd_accounts import USER, Account, SudoAccount
@@ -50,10 +52,16 @@ class SshServer:
     """One sshd, with its own address, host key and home folder."""
 
     def __init__(
-        self, name: str, sandbox: Sandbox, account: Account, settings: Mapping[str, object]
+        self,
+        name: str,
+        port: int,
+        sandbox: Sandbox,
+        account: Account,
+        settings: Mapping[str, object],
     ) -> None:
         self.name, self.user = name, USER
-        self.address, self.port = _own_address(), sandbox.reserve_port()
+        self.address, self.port = _own_address(), port
+        _require_free(self.address, port)
         self._sandbox, self._account = sandbox, account
         self._folder = sandbox.folder / name
         self._program: Program | None = None
@@ -136,14 +144,18 @@ class SshServer:
 
 
 class SshServers:
-    """Servers that one key and one password open. Other keywords are sshd's settings.
+    """Servers that one key and one password open.
 
+    `port` is the first of consecutive ones, in place of free ones. Other keywords go to sshd.
     They run within a `with` block, and leave nothing after it or after their owner dies.
     """
 
     user = USER
 
-    def __init__(self, count: int = 1, *, become: bool = False, **settings: object) -> None:
+    def __init__(
+        self, count: int = 1, *, become: bool = False, port: int = 0, **settings: object
+    ) -> None:
+        self._first_port = port
         self._count, self._become, self._settings = count, become, settings
         self._servers: list[SshServer] = []
         self.password = secrets.token_urlsafe(18)
@@ -154,8 +166,9 @@ class SshServers:
             self._sandbox = Sandbox("sshd")
             stack.push(self)
             self.key_file = self._sandbox.folder / "key"
-            for number in range(1, self._count + 1):
-                server = SshServer(f"host{number}", self._sandbox, account, self._settings)
+            for n in range(self._count):
+                port = self._first_port + n if self._first_port else self._sandbox.reserve_port()
+                server = SshServer(f"host{n + 1}", port, self._sandbox, account, self._settings)
                 self._servers.append(server)
             self.rotate_key()
             for wait in (False, True):
@@ -210,6 +223,16 @@ def _own_address() -> str:
         probe.bind((address, 0))
         return address
     return "127.0.0.1"
+
+
+def _require_free(address: str, port: int) -> None:
+    """Or whoever listens there would be taken for our server."""
+    try:
+        socket.create_server((address, port)).close()
+    except OSError as error:
+        raise StatebookError(
+            f"cannot start an SSH server on {address}, port {port}: {os.strerror(error.errno or 0)}"
+        ) from error
 
 
 def _hashed(password: str) -> str:

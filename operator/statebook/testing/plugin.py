@@ -141,7 +141,7 @@ def start_sshd(pytestconfig: pytest.Config) -> Callable[..., SshServers]:
     from statebook.local.sshd import SshServers
     from statebook.local.sshd_accounts import UnsupportedHere
 
-    def start(count: int = 1, *, become: bool = False, **settings: object) -> SshServers:
+    def start(count: int = 1, *, become: bool = False, **settings: Any) -> SshServers:
         stack = contextlib.ExitStack()
         pytestconfig.stash[_CALLERS][-1].addfinalizer(stack.close)
         with _without_traceback():

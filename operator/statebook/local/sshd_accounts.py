@@ -42,7 +42,7 @@ class Account:
         line = f"{USER}:{self._hash}:{self._uid}:{gid}::{folder}/home:/bin/sh\n"
         (folder / "passwd").write_text(line + Path("/etc/passwd").read_text())
         (folder / "group").write_text(f"{USER}:x:{gid}:\n" + Path("/etc/group").read_text())
-        variables = [*self._variables(folder), f"PATH={SYSTEM_PATH}:{os.environ['PATH']}"]
+        variables = [*self._variables(folder), f"PATH={_session_path()}"]
         return {"SetEnv": " ".join(f'"{variable}"' for variable in variables)}
 
     def wrap(self, folder: Path, sshd: Command) -> Command:
@@ -102,6 +102,13 @@ class SudoAccount(Account):
         namespaces = ["--mount", "--uts", "--ipc", "--pid", "--kill-child", "--mount-proc"]
         script = Path(__file__).with_name("sshd_overlay.sh")
         return ["unshare", *namespaces, "sh", script, folder, *sshd]
+
+
+def _session_path() -> str:
+    """Not the caller's whole PATH: Ansible would discover a pyenv shim there that does not work."""
+    lacking = (name for name in ("python3", "git") if not shutil.which(name, path=SYSTEM_PATH))
+    found = filter(None, map(shutil.which, lacking))
+    return ":".join([SYSTEM_PATH, *(str(Path(program).parent) for program in found)])
 
 
 def _require(need: str, command: Command) -> None:

@@ -56,7 +56,9 @@ def client(machines, tmp_path):
 def test_each_has_its_own_address_and_home_and_can_be_a_jump_host(machines, client):
     first, second = machines
     assert first.address != second.address
-    assert client.run(first, "id -un; touch ~deploy/here", "-J", place(second)) == "deploy"
+    # Ansible gives a file that it replaces the old one's owner and group.
+    command = "id -un; touch ~deploy/here; chown $(stat -c %u:%g here) here"
+    assert client.run(first, command, "-J", place(second)) == "deploy"
     assert [(one.home / "here").exists() for one in machines] == [True, False]
     assert [one.logins for one in machines] == [1, 1]
 

@@ -11,7 +11,7 @@ from statebook.local.binaries import OPENSSH, installed
 
 USER = "deploy"
 UID = 48213
-NAMELESS = ("unshare", "--user", f"--map-user={UID}")
+NAMELESS = ("unshare", "--user", f"--map-user={UID}", f"--map-group={UID}")
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 Command = Sequence[str | Path]
@@ -31,15 +31,15 @@ class Account:
         self._hash = password_hash
         # As root, sshd needs an account and a folder of the system's, so it is given another uid.
         self._within: Command = () if os.getuid() else NAMELESS
-        self._uid = os.getuid() or UID
+        self._uid, self._gid = (os.getuid(), os.getgid()) if os.getuid() else (UID, UID)
         if self._within:
             _require("as root, sshd needs a user namespace", [*NAMELESS, "true"])
 
     def prepare(self, folder: Path) -> dict[str, str]:
         """Write the account's files in a server's folder, and return settings for its sshd."""
-        gid = os.getgid()
+        uid, gid = self._uid, self._gid
         # With no entry in /etc/shadow, sshd takes the hash from here.
-        line = f"{USER}:{self._hash}:{self._uid}:{gid}::{folder}/home:/bin/sh\n"
+        line = f"{USER}:{self._hash}:{uid}:{gid}::{folder}/home:/bin/sh\n"
         (folder / "passwd").write_text(line + Path("/etc/passwd").read_text())
         (folder / "group").write_text(f"{USER}:x:{gid}:\n" + Path("/etc/group").read_text())
         variables = [*self._variables(folder), f"PATH={_session_path()}"]

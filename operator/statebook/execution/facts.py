@@ -1,19 +1,36 @@
 """Makes one value of each fact from what the hosts of a run have set.
 
-The later task wins, and the keys of `statebook_status` count one by one. Hosts that differ in one
-task are an error, since nothing says which of them is right.
+The later task wins, and the keys of `statebook_status` and `statebook_connection` count one by one.
+Hosts that differ in one task are an error, since nothing says which of them is right.
 """
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 STATUS = "statebook_status"
-WRITE_AHEAD = ("statebook_external_id", STATUS)
+CONNECTION = "statebook_connection"
+SECRETS = "statebook_secrets"
+WRITE_AHEAD = ("statebook_external_id", STATUS, CONNECTION)
+SECRET = (CONNECTION, SECRETS)
+"""Their values are masked."""
 MAX_FACTS = 64
 
 
 class FactError(Exception):
     pass
+
+
+def texts_in(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Each text or number with its key, whatever the shape: a wrong one must not show a secret."""
+    if isinstance(value, dict):
+        for inner, item in value.items():
+            yield from texts_in(item, str(inner))
+    elif isinstance(value, list):
+        for item in value:
+            yield from texts_in(item, key)
+    elif value is not None and not isinstance(value, bool):
+        yield key, str(value)
 
 
 class RunFacts:
@@ -32,12 +49,12 @@ class RunFacts:
         if name not in self.values and len(self.values) == MAX_FACTS:
             raise FactError(f"more than {MAX_FACTS} facts are named statebook_...")
         try:
-            if name == STATUS and isinstance(value, dict):
+            if name in (STATUS, CONNECTION) and isinstance(value, dict):
                 wins = [k for k in value if self._wins(host, step, f"{name}.{k}", value[k])]
                 earlier = self.values.get(name)
                 merged = dict(earlier) if isinstance(earlier, dict) else {}
                 self.values[name] = merged | {key: value[key] for key in wins}
-            elif self._wins(host, step, name, value):
+            elif name == SECRETS or self._wins(host, step, name, value):
                 self.values[name] = value
         except FactError:
             self.values.pop(name, None)

@@ -8,11 +8,15 @@ from weakref import WeakValueDictionary
 
 from statebook.execution.pacing import Pacer
 from statebook.execution.redaction.index import SHORT, Index, Span
+from statebook.execution.redaction.ordinary import secrets_among
 from statebook.execution.redaction.spellings import QUOTES, QUOTING
 
 MASK = "********"
 
 _LARGE = 4096
+_THOROUGH = 128 * 1024
+_COST_OF_ANY = 512
+"""A run may list thousands of Secrets. About 250 short values get every spelling, and no more."""
 _MAX_MESSAGE = 16 * 1024
 _WINDOW = 8 * 1024
 _OVERLAP = 1024
@@ -31,16 +35,44 @@ _recent: deque[Index] = deque(maxlen=4)
 class Redactor:
     """Free to make: its index is built on first use, and shared by those with the same secrets."""
 
-    def __init__(self, secrets: Iterable[str]) -> None:
-        values = frozenset(secrets)
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._indexes: list[Index] = []
+        self._known: set[str] = set()
+        self._added: Index | None = None
+        self._room = _THOROUGH
+        self.public: set[str] = set()
+        """Names that anyone who sees the output may know."""
+        self.share(secrets)
+
+    def share(self, secrets: Iterable[str]) -> None:
+        """Mask these too. They are likely to be the same in other runs."""
+        values = frozenset(secrets) - self._known
+        self._known |= values
         # Objects often share a large value, such as a CA bundle, beside small ones of their own.
         large = frozenset(value for value in values if len(value) > _LARGE)
-        self._indexes = [_shared_index(group) for group in (large, values - large) if group]
+        self._indexes += [_shared_index(group) for group in (large, values - large) if group]
 
-    def add(self, secrets: Iterable[str]) -> None:
+    def add(self, secrets: Iterable[str], in_any_number: bool = False) -> None:
         """Mask these too, without building the shared index again."""
-        if values := frozenset(secrets):
-            self._indexes.append(Index(values))
+        values = sorted(set(secrets) - self._known, key=len)
+        if not values:
+            return
+        self._known.update(values)
+        thorough, in_bulk = list[str](), list[str]()
+        for value in values:
+            cost = len(value) + _COST_OF_ANY if in_any_number else 0
+            # A large value must leave room for the passwords that come after it.
+            fits = cost <= (self._room if len(value) <= _LARGE else self._room / 2)
+            (thorough if fits else in_bulk).append(value)
+            self._room -= cost if fits else 0
+        if self._added is None:
+            self._added = Index(())
+            self._indexes.append(self._added)
+        self._added.extend(thorough, in_bulk)
+
+    def add_entries(self, entries: Iterable[tuple[str, str]]) -> None:
+        """Mask the values of a Secret's keys, but for the ordinary ones."""
+        self.add(secrets_among(entries, self.public), in_any_number=True)
 
     async def prepare(self) -> None:
         """Build the index without holding up the event loop, as the first `mask` would."""

@@ -5,9 +5,11 @@ characters. Chunks cover a spelling from end to end, so a whole value is always 
 pieces find a value that was cut, and a match then grows for as long as the text agrees.
 """
 
+import base64
 import re
 import threading
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import compress
 
@@ -50,13 +52,22 @@ class Index:
         """Short patterns of values that have white space in them."""
         self.quoted_ends: set[str] = set()
         """Spellings of values that begin or end with a quote, which is part of the secret."""
-        self._building = self._build(secrets)
+        self._building = deque([self._build(secrets)])
         self._lock = threading.Lock()
 
     def build_some(self) -> bool:
         """Does a few milliseconds of the work. Returns whether any is left."""
         with self._lock:
-            return next(self._building, False)
+            while self._building:
+                if next(self._building[0], False):
+                    return True
+                self._building.popleft()
+            return False
+
+    def extend(self, secrets: Iterable[str], in_bulk: Iterable[str]) -> None:
+        """Those `in_bulk` are found only plain or in base64, which is far cheaper to prepare."""
+        with self._lock:
+            self._building += (self._build_in_bulk(in_bulk), self._build(secrets))
 
     def find(self, text: str, keys: list[str]) -> Iterator[tuple[int, int, str]]:
         """Each match and its spelling. `text` has no quoting, and `keys` start at each position."""
@@ -109,6 +120,11 @@ class Index:
                     for spelling in {*escaped(line), *urls}:
                         yield from self._add(spelling, 0)
         self._beginnings.sort()
+
+    def _build_in_bulk(self, secrets: Iterable[str]) -> Iterator[bool]:
+        for secret in secrets:
+            yield from self._add(secret, 0)
+            yield from self._add(base64.b64encode(secret.encode(errors="replace")).decode(), 0)
 
     def _add(self, spelling: str, pieces_until: int) -> Iterator[bool]:
         bare = QUOTING.sub("", spelling)

@@ -68,6 +68,7 @@ class Call:
     @property
     def is_stream(self) -> bool:
         watches = self.query.get("watch", "false").lower() not in ("false", "0")
+        watches = watches or self.path.startswith("/api/v1/watch/")  # the older form
         return bool(self.upgrade) or (self.method == "GET" and watches)
 
     @property

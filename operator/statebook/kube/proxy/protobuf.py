@@ -4,6 +4,7 @@ No schema is needed. Every kind has its metadata in field 1, and a parser merges
 occurs twice, so an addition is only appended and the rest stays byte for byte.
 """
 
+import base64
 from collections.abc import Mapping
 
 from statebook.kube.resources import Object
@@ -16,6 +17,8 @@ _METADATA = 1
 _TEXTS = {"name": 1, "uid": 5, "resourceVersion": 6}
 _ANNOTATIONS, _ENTRY = 12, {"key": 1, "value": 2}
 _REFERENCES, _REFERENCE = 13, {"kind": 1, "name": 3, "uid": 4, "apiVersion": 5}
+
+_DATA, _STRING_DATA = 2, 4  # of a Secret
 
 _VARINT, _BYTES = 0, 2
 _MOST_FIELDS = 20_000
@@ -33,6 +36,17 @@ def read_metadata(body: bytes) -> Object | None:
         return {**_texts(fields, _TEXTS), "annotations": annotations, "ownerReferences": references}
     except (LookupError, ValueError):
         return None
+
+
+def read_secret(body: bytes) -> Object | None:
+    """A Secret's data and stringData, as in JSON. None if it is ill-formed."""
+    try:
+        fields = _fields(_fields(body.removeprefix(MAGIC))[_OBJECT][-1])
+        entries = [_fields(each) for n in (_DATA, _STRING_DATA) for each in fields.get(n, ())]
+        values = {entry[1][-1].decode(): entry.get(2, [b""])[-1] for entry in entries}
+    except (LookupError, ValueError):
+        return None
+    return {"data": {key: base64.b64encode(value).decode() for key, value in values.items()}}
 
 
 def add_metadata(body: bytes, annotations: Mapping[str, str], references: list[Object]) -> bytes:

@@ -1,7 +1,7 @@
 """Carries a playbook's request to the API server and its answer back, unchanged and uncached."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 
 import aiohttp
@@ -33,6 +33,8 @@ MOST_HEADERS = 4096
 _UNTIL_THE_RUN_ENDS = aiohttp.ClientTimeout(total=None, sock_connect=10)
 
 _Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
+Look = Callable[[bytes], Awaitable[None]]
+"""Is shown each event of a watch before the run gets it."""
 
 
 def passed_on(headers: Mapping[str, str]) -> CIMultiDict[str]:
@@ -52,22 +54,25 @@ class Relay:
         async with self._open(call) as response:
             return Answer(response.status, passed_on(response.headers), await response.read())
 
-    async def stream(self, call: Call, request: web.Request) -> web.StreamResponse:
+    async def stream(
+        self, call: Call, request: web.Request, look: Look | None = None
+    ) -> web.StreamResponse:
         if call.upgrade == "websocket":
-            return await self._websocket(call, request)
+            return await self._websocket(call, request, look)
         if call.upgrade:
             raise ApiError(
                 501, f"the proxy cannot pass {call.upgrade}; use a client with websockets"
             )
         async with self._open(call) as response:
             headers = passed_on(response.headers)
-            if response.content.is_eof():
+            if response.content.is_eof() and not look:
                 body = await response.read()
                 return web.Response(status=response.status, headers=headers, body=body)
             reply = web.StreamResponse(status=response.status, headers=headers)
             try:
                 await reply.prepare(request)
-                async for chunk in response.content.iter_any():
+                chunks = response.content.iter_any()
+                async for chunk in _shown_by_line(chunks, look) if look else chunks:
                     await reply.write(chunk)
             except NETWORK_ERRORS:
                 if request.transport:  # a clean end would pass for the whole answer
@@ -93,7 +98,9 @@ class Relay:
         except NETWORK_ERRORS as error:
             raise self._api.unreachable(error) from error
 
-    async def _websocket(self, call: Call, request: web.Request) -> web.StreamResponse:
+    async def _websocket(
+        self, call: Call, request: web.Request, look: Look | None
+    ) -> web.StreamResponse:
         offered = ",".join(request.headers.getall("Sec-WebSocket-Protocol", ()))
         try:
             far = await self._api.session.ws_connect(
@@ -114,15 +121,31 @@ class Relay:
         )
         try:
             await near.prepare(request)
-            await asyncio.gather(_pump(near, far), _pump(far, near), return_exceptions=True)
+            await asyncio.gather(_pump(near, far), _pump(far, near, look), return_exceptions=True)
         finally:
             await far.close()
         return near
 
 
-async def _pump(source: _Socket, sink: _Socket) -> None:
+async def _shown_by_line(chunks: AsyncIterator[bytes], look: Look) -> AsyncIterator[bytes]:
+    pending = bytearray()
+    async for chunk in chunks:
+        pending += chunk
+        if b"\n" in chunk:
+            *lines, pending = pending.split(b"\n")
+            for line in lines:
+                await look(bytes(line))
+                yield bytes(line + b"\n")
+    if pending:
+        await look(bytes(pending))
+        yield bytes(pending)
+
+
+async def _pump(source: _Socket, sink: _Socket, look: Look | None = None) -> None:
     try:
         async for message in source:
+            if look and isinstance(data := message.data, str | bytes):
+                await look(data.encode() if isinstance(data, str) else data)
             if message.type is aiohttp.WSMsgType.BINARY:
                 await sink.send_bytes(message.data)
             elif message.type is aiohttp.WSMsgType.TEXT:

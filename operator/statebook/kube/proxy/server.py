@@ -24,6 +24,7 @@ from statebook.kube.proxy.listed_reads import read_by_name, send_or_list
 from statebook.kube.proxy.owner_injection import CREATING, OwnerInjection
 from statebook.kube.proxy.relay import LONGEST_LINE, MOST_HEADERS, Relay, passed_on
 from statebook.kube.proxy.restrictions import Restrictions
+from statebook.kube.proxy.sightings import OnSecrets, Sightings, in_json, shows_secrets
 from statebook.kube.resources import Object
 
 T = TypeVar("T")
@@ -49,8 +50,13 @@ class _Admitted:
     injection: OwnerInjection
     restrictions: Restrictions
     reads_by_list: bool
+    sightings: Sightings
     writes: set[asyncio.Task[Any]] = field(default_factory=set)
     streams: set[asyncio.Task[Any]] = field(default_factory=set)
+
+
+async def _unheard(entries: object) -> None:
+    return None
 
 
 class Proxy:
@@ -69,18 +75,22 @@ class Proxy:
         user: str | None = None,
         dry_run: bool = False,
         reads_by_list: bool = False,
+        on_secrets: OnSecrets = _unheard,
     ) -> AsyncIterator[Access]:
         """Lets one run in. What it creates with a method in `inject_on` gets `owner`.
 
         With `user`, every request for the run impersonates that user. With `dry_run`, every write
         is a server-side dry run and `children` stays as it is. With `reads_by_list`, the right to
-        list is enough to read an object by name.
+        list is enough to read an object by name. `on_secrets` gets the data of each Secret on its
+        way in or out, before that goes on.
         """
         token = secrets.token_hex(20)
         children = ChildSet() if dry_run else children  # even a read can find a child
         send = self._send_or_list if reads_by_list else self._relay.send
-        injection = OwnerInjection(self._api, send, owner, children, inject_on)
-        run = self._runs[token] = _Admitted(injection, Restrictions(user, dry_run), reads_by_list)
+        sightings = Sightings(on_secrets, send)
+        injection = OwnerInjection(self._api, sightings.send, owner, children, inject_on)
+        run = _Admitted(injection, Restrictions(user, dry_run), reads_by_list, sightings)
+        self._runs[token] = run
         try:
             yield Access(token, self._kubeconfig(token, owner))
         finally:
@@ -133,10 +143,14 @@ class Proxy:
 
     async def _pass(self, run: _Admitted, call: Call, request: web.Request) -> web.StreamResponse:
         if run.reads_by_list and read_by_name(call):
-            return _response(await self._send_or_list(call))
+            return _response(await run.sightings.send(call))
         if target := call.target:
             await run.injection.before_passing(call, target)
-        return await self._relay.stream(call, request)
+        if not shows_secrets(call):
+            return await self._relay.stream(call, request)
+        if call.is_stream:
+            return await self._relay.stream(in_json(call), request, run.sightings.note)
+        return _response(await run.sightings.send(call))
 
     async def _send_or_list(self, call: Call) -> Answer:
         return await send_or_list(self._api, self._relay.send, call)

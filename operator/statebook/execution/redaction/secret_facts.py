@@ -1,0 +1,14 @@
+"""Masks what a playbook says is secret."""
+
+from typing import Any
+
+from statebook.execution.facts import CONNECTION, SECRETS, texts_in
+from statebook.execution.redaction import Redactor
+
+
+async def hide_fact(redactor: Redactor, name: str, value: Any) -> None:
+    if name == SECRETS:
+        redactor.add(text for _, text in texts_in(value))
+    elif name == CONNECTION:
+        redactor.add_entries(texts_in(value, "secret"))
+    await redactor.prepare()

@@ -12,7 +12,7 @@ from statebook.config.files.documents import read_source
 from statebook.config.files.mistakes import Mistakes, Place, shown
 from statebook.config.files.trees import parse_located
 from statebook.config.watch import Dependency, Entry, Project, Watch
-from statebook.config.watches import states
+from statebook.config.watches import credentials, states
 from statebook.config.watches.conversions import build_conversions
 from statebook.config.watches.entries import entry_fields
 from statebook.config.watches.environment import Placeholders
@@ -83,6 +83,7 @@ def _with_environment(entry: Any, placeholders: Placeholders) -> Any:
 
 def _watch(entry: Any, layout: Layout, place: Place) -> Entry | None:
     if _is_sdk(entry):
+        entry = credentials.without_credentials(entry, place)
         sdk = validate(SdkSchema, with_labels_as_text(entry), place)
         return sdk_watch(sdk.given, sdk, layout, place) if sdk.given else None
     checked = validate(WatchSchema, without_sdk_keys(entry, place), place)
@@ -136,6 +137,7 @@ def _states_watch(
         ),
         revision=revision(by_state, given.vars, sources, layout.root),
         dependencies=dependencies,
+        **credentials.credential_fields(given, checked.is_valid, dependencies, sources, place),
         conversions=conversions,
         converts=given.conversions is not None,
     )

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from statebook.config.credentials import ConnectionSecret, ServiceAccount, VaultPassword
 from statebook.lifecycle.rules import FieldPath, Rules
 
 
@@ -95,6 +96,9 @@ class Watch(Entry):
     revision: str
     """A hash of this kind's playbooks, roles and vars."""
     dependencies: Mapping[str, Dependency] = field(default_factory=dict)
+    connection_secret: ConnectionSecret | None = None
+    vault_password: VaultPassword | None = None
+    service_account: ServiceAccount | None = None
     conversions: tuple[Conversion, ...] = ()
     converts: bool = False
     """Its CRD is registered with the conversion webhook, which needs no conversion to exist yet."""

@@ -22,6 +22,9 @@ QUEUE_WAIT = Histogram(
 STEP_ERRORS = Counter(
     "statebook_reconcile_errors_total", "Reconcile steps that failed outside a playbook.", ["kind"]
 )
+CONNECTION_WRITES = Counter(
+    "statebook_connection_writes_total", "Writes of connection Secrets.", ["kind"]
+)
 LEADER = Gauge("statebook_leader", "1 while this replica is at work, 0 while it stands by.")
 SHARDS = Gauge("statebook_shards", "How many replicas should be at work.")
 

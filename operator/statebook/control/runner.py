@@ -18,12 +18,14 @@ from statebook.control import metrics
 from statebook.control.runlog import Log
 from statebook.control.slots import Slots
 from statebook.execution.events import Event, Notice, Output
+from statebook.execution.redaction.ordinary import names_in
 from statebook.execution.run import Executor, Mode, Result, Run
 from statebook.kube.children import MOST_CHILDREN, ChildSet
 from statebook.kube.client.events import Events
 from statebook.kube.client.ownership import Owner
 from statebook.kube.proxy.owner_injection import CREATING
 from statebook.kube.proxy.server import Proxy
+from statebook.kube.proxy.sightings import Entries
 
 _NAMED = 10
 
@@ -73,6 +75,11 @@ class Runner:
                     self._events.post(reporting.obj, reason, message, warning=True)
             run.on_event(event)
 
+        async def on_secrets(entries: Entries) -> None:
+            run.redactor.add_entries(entries)
+            await run.redactor.prepare()
+
+        run.redactor.public |= names_in(reporting.obj)
         started = time.monotonic()
         async with self._proxy.admit(
             identity.owner,
@@ -81,6 +88,7 @@ class Runner:
             user=identity.user,
             dry_run=run.mode is Mode.CHECK,
             reads_by_list=identity.reads_by_list,
+            on_secrets=on_secrets,
         ) as access:
             secrets = run.secrets | {access.token}
             admitted = replace(

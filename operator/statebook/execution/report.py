@@ -22,7 +22,7 @@ from statebook.execution.events import (
 from statebook.execution.facts import WRITE_AHEAD, FactError, RunFacts
 from statebook.execution.folders import PREFIX
 from statebook.execution.pacing import Pacer
-from statebook.execution.redaction import Redactor
+from statebook.execution.redaction.secret_facts import hide_fact
 from statebook.execution.run import Failure, Result, Run
 from statebook.execution.workspaces import LIMIT
 
@@ -46,8 +46,9 @@ class RunReport:
     def __init__(self, run: Run, root: Path) -> None:
         self._run = run
         self._root = root
+        self._redactor = run.redactor
         # The token is new each time, and would keep runs from sharing the index of their Secrets.
-        self._redactor = Redactor(run.secrets - _tokens(run))
+        self._redactor.share(run.secrets - _tokens(run))
         self._redactor.add(_tokens(run))
         self._mask = self._redactor.mask_message
         self._facts = RunFacts()
@@ -105,7 +106,10 @@ class RunReport:
             case "lost":
                 self._task = self._describe(report)
                 self.interrupt(report["how"])
+            case "secret":
+                await hide_fact(self._redactor, report["name"], report["value"])
             case "fact":
+                await hide_fact(self._redactor, report["name"], report["value"])
                 self._set(report)
             case "ignored_facts":
                 self._warn_of_ignored_facts(report)

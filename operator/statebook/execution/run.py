@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from statebook.config.watch import Playbook
 from statebook.execution.events import Event
 from statebook.execution.job import FILES_VARIABLE
+from statebook.execution.redaction import Redactor
 
 Facts = Mapping[str, Any]
 """Every fact named `statebook_...`, under its whole name, as plain JSON values."""
@@ -35,11 +36,13 @@ class Run:
     """The author's variables, which may be templates. They win over `inputs`."""
     secrets: frozenset[str] = frozenset()
     """Masked, plain or base64, in events and in the failure."""
+    redactor: Redactor = field(default_factory=Redactor, compare=False)
+    """Takes on `secrets`, and those that the run meets. The caller can add to it and mask by it."""
     kubeconfig: Mapping[str, Any] | None = None
     """Written to the run's folder and named by KUBECONFIG and K8S_AUTH_KUBECONFIG."""
     environment: Mapping[str, str] = field(default_factory=dict)
     save: Callable[[Facts], Awaitable[None]] = _save_nothing
-    """Gets `statebook_external_id` and `statebook_status`, each time one is set to a new value.
+    """Gets the facts in `facts.WRITE_AHEAD`, each time one is set to a new value.
 
     The next task waits for it. If it raises, the run ends, and fails with that error's text.
     """

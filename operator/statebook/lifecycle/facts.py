@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from statebook.lifecycle.durations import parse_duration
+from statebook.lifecycle.secret_facts import read_connection, read_secrets
 
 PREFIX = "statebook_"
 OUR_CONDITIONS = ("State", "Ready", "Stalled")
@@ -34,6 +35,8 @@ class Facts:
     permanent_error: bool = False
     external_id: str | None = None
     status: Mapping[str, Any] = field(default_factory=dict)
+    connection: Mapping[str, str | None] = field(default_factory=dict, repr=False)
+    secrets: tuple[str, ...] = field(default=(), repr=False)
     problem: str | None = None
     """What was wrong with the facts that are left out here."""
 
@@ -159,5 +162,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "permanent_error": _flag,
     "external_id": _id,
     "status": _status,
+    "connection": read_connection,
+    "secrets": read_secrets,
 }
 FACT_NAMES = tuple(PREFIX + key for key in _READERS)

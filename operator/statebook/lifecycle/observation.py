@@ -44,6 +44,8 @@ class Context:
     """Those of the record's that have not yet gone, and children that are being deleted."""
     refused: str | None = None
     """Why the object is past a limit on size or depth."""
+    connection_secrets: tuple[str, ...] | None = None
+    """What the record must name before a run. None leaves it as it is."""
 
 
 @dataclass(frozen=True)

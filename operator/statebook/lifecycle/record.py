@@ -190,6 +190,8 @@ class Record(_Stored):
     children: tuple[Child, ...] = ()
     terminating: tuple[Terminating, ...] = ()
     """What the last run met on its way out. When one of them has gone, the playbook runs again."""
+    connection_secrets: tuple[str, ...] = ()
+    """The Secrets that may hold its connection. There are several only around a rename."""
     status_fields: tuple[str, ...] = ()
     condition_types: tuple[str, ...] = ()
     """With `status_fields`, what playbooks set. An apply that left them out would erase them."""

@@ -30,6 +30,8 @@ def begin_run(
         run = replace(run, inputs=runs.last_run.inputs, request=runs.request)
     if runs.running:
         record = _after_crash(record, runs.running)
+    if seen.context.connection_secrets is not None:
+        record = replace(record, connection_secrets=seen.context.connection_secrets)
     return replace(
         record,
         uid=seen.uid,

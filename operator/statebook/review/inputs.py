@@ -13,6 +13,7 @@ INPUTS = (
     *("error", "interrupted", "superseded", "owned", "external_id", "external", "checksums"),
     *("dependencies", "reason"),
 )
+CONNECTION_INPUTS = ("connection", "connection_secret")
 
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _READ = re.compile(r"(?<![\w.])statebook\.(\w+)\b(?!\()(?:\.(\w+)\b(?!\())?")
@@ -23,8 +24,11 @@ def input_problems(
 ) -> Iterator[tuple[str, str]]:
     """What is read, and the end of a sentence about it."""
     for name, key in _READ.findall(" ".join(_QUOTED.sub("", each) for each in expressions)):
-        if name not in INPUTS:
-            yield f"statebook.{name}", f"is no input{hint(name, INPUTS)}"
+        if name in CONNECTION_INPUTS:
+            if not watch.connection_secret:
+                yield f"statebook.{name}", "needs `connectionSecret` in watches.yaml"
+        elif name not in INPUTS:
+            yield f"statebook.{name}", f"is no input{hint(name, INPUTS + CONNECTION_INPUTS)}"
         elif name == "dependencies" and key and key not in watch.dependencies:
             fix = hint(key, watch.dependencies) or "; declare it under `dependencies`"
             yield f"statebook.{name}.{key}", f"is no dependency of {watch.kind}{fix}"

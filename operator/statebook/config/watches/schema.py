@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Discriminator, Field, Tag, TypeAdapter
 
 from statebook.config.watches import field_types
+from statebook.config.watches.credentials import CredentialKeys
 from statebook.config.watches.field_types import Duration, OneOrMore, Text
 from statebook.config.watches.history import HistorySchema
 from statebook.config.watches.keys import Schema
@@ -240,7 +241,7 @@ class SdkSchema(SdkKeysSchema, EntrySchema):
     """For `statebook manifests`, if the kind is a custom resource of another project."""
 
 
-class WatchSchema(EntrySchema):
+class WatchSchema(CredentialKeys, EntrySchema):
     """A kind whose objects are driven by one playbook per state."""
 
     states: _Sources

@@ -12,8 +12,8 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 
-from statebook.execution.facts import WRITE_AHEAD
-from statebook.execution.hooks import connections
+from statebook.execution.facts import SECRET, WRITE_AHEAD
+from statebook.execution.hooks import connections, secret_facts
 from statebook.execution.hooks.dispatch import Dispatches
 from statebook.execution.hooks.results import (
     cannot_be_simulated,
@@ -71,8 +71,13 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     @_or_fail
     def _install_hooks(self) -> None:
         connections.install(Path(os.environ[FOLDER_VARIABLE]))
+        secret_facts.install(self._hide)
         self._assignments = Assignments()
         self._dispatches = Dispatches(lambda how, task: self.ask("lost", how=how, **describe(task)))
+
+    @_or_fail
+    def _hide(self, name: str, value: object) -> None:
+        self.ask("secret", name=name, value=Converter(name).convert(value))
 
     def tell(self, event: str, **fields: object) -> None:
         self._operator.sendall(json.dumps({"event": event, **fields}).encode() + b"\n")
@@ -126,7 +131,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         for (host, name), value in facts.items():
             plain = Converter(name).convert(value)
             self.tell("fact", host=cut(host), step=step, name=cut(name), value=plain)
-        if any(name in WRITE_AHEAD for _, name in facts):
+        if any(name in WRITE_AHEAD or name in SECRET for _, name in facts):
             self.ask("save")
 
     @_or_fail

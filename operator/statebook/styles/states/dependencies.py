@@ -12,6 +12,7 @@ from statebook.kube.client.api import Api
 from statebook.kube.resources import CONFIG_MAPS, SECRETS, Ref
 from statebook.lifecycle.observation import MissingDependency, value_at
 from statebook.lifecycle.tracker import digest
+from statebook.styles.states.credentials import RunCredentials
 
 RESOURCES = {"Secret": SECRETS, "ConfigMap": CONFIG_MAPS}
 
@@ -27,6 +28,7 @@ class Dependencies:
     located: Mapping[str, Ref | MissingDependency] = field(default_factory=dict)
     changes: Mapping[Ref, int] = field(default_factory=dict)
     """As `References` had counted them before this was read."""
+    credentials: RunCredentials = field(default_factory=RunCredentials)
 
 
 def locate(

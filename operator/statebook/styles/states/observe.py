@@ -16,6 +16,7 @@ from statebook.lifecycle.managers import manages
 from statebook.lifecycle.observation import Context, Observation, observe
 from statebook.lifecycle.record import Child
 from statebook.styles.states.children import Warn, compare_children
+from statebook.styles.states.credentials import credential_refs, read_credentials
 from statebook.styles.states.dependencies import Dependencies, locate, read_dependencies
 
 
@@ -45,12 +46,16 @@ async def observe_in_cluster(
     awaited = seen.record.terminating if _may_run(watch, seen) else ()
     if references:
         named = [ref for ref in located.values() if isinstance(ref, Ref)]
+        named += credential_refs(api, watch, owner, seen)
         references.follow(owner.ref, named, [*map(ref_of, children), *map(ref_of, awaited)])
     found = await read_dependencies(api, watch.dependencies, located, references)
+    credentials = await read_credentials(api, watch, owner, seen, found.values, bool(references))
+    found = replace(found, credentials=credentials)
+    api = credentials.acting(api) if references else api
     drifts, terminating = await compare_children(api, references, owner, children, warn)
     terminating += await still_terminating(api, owner, awaited)
     context = replace(seen.context, dependencies=found.digest, missing=found.missing, drifts=drifts)
-    return seen.within(replace(context, terminating=terminating)), found
+    return seen.within(credentials.added_to(replace(context, terminating=terminating))), found
 
 
 def _watched_children(watch: Watch, seen: Observation) -> tuple[Child, ...]:

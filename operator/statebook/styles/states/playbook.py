@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from statebook.config.watch import Watch
 from statebook.control.object_limits import readable
-from statebook.control.runner import Identity, Reporting, Runner
+from statebook.control.reconciler import Services
+from statebook.control.runner import Identity, Reporting
 from statebook.errors import StatebookError
 from statebook.execution.redaction import Redactor
 from statebook.execution.run import Facts as RawFacts
@@ -19,6 +20,7 @@ from statebook.lifecycle.conclude import Outcome
 from statebook.lifecycle.facts import read_facts
 from statebook.lifecycle.observation import Drift
 from statebook.lifecycle.start import playbook_input
+from statebook.styles.states.credentials_in_use import CredentialsInUse
 from statebook.styles.states.dependencies import Dependencies
 from statebook.styles.states.status_writer import StatusWriter
 
@@ -26,7 +28,7 @@ _SAVE_CHILDREN_EVERY = 1.0
 
 
 async def run_state(
-    runner: Runner,
+    services: Services,
     watch: Watch,
     writer: StatusWriter,
     owner: Owner,
@@ -38,27 +40,33 @@ async def run_state(
     seen, state = writer.seen, writer.seen.record.state
     playbook, children = watch.playbooks[state], ChildSet(seen.record.children)
     children.deleted_by_others = {ref_of(d.child): str(d.child) for d in drifts if not d.digest}
-    mask = Redactor(dependencies.secrets).mask_message
+    redactor = Redactor(dependencies.secrets)
+    mask = redactor.mask_message
+    credentials = CredentialsInUse(
+        services.api, watch, owner, seen, dependencies.credentials, children
+    )
 
     async def save(raw: RawFacts) -> None:
         facts = read_facts(raw, mask)
         await writer.save(facts)
+        await credentials.save(facts)
         if facts.problem:
             raise StatebookError(facts.problem)
 
     given = replace(seen, object=await asyncio.to_thread(readable, seen.object))
     run = Run(
         playbook=replace(playbook, timeout=min(playbook.timeout, time_left or playbook.timeout)),
-        inputs={"statebook": playbook_input(given, dependencies.values)},
+        inputs={"statebook": playbook_input(given, dependencies.values) | credentials.inputs},
         vars=watch.vars,
         secrets=dependencies.secrets,
+        redactor=redactor,
         save=save,
         allow_empty_plays=watch.allow_empty_plays,
     )
     started, saving = time.monotonic(), asyncio.create_task(_save_children(writer, children))
     try:
         reporting = Reporting(seen.object, state, writer.log)
-        result = await runner.run(run, Identity(owner, children), reporting)
+        result = await credentials.run(services.runner, run, Identity(owner, children), reporting)
     finally:
         saving.cancel()
     failure = result.failure.message if result.failure else None

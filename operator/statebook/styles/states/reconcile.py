@@ -31,6 +31,8 @@ from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.status import health_of
 from statebook.lifecycle.writes import writes_for
+from statebook.styles.states.connection_secret import release_connection
+from statebook.styles.states.credentials import connection_names
 from statebook.styles.states.dependencies import Dependencies, locate, read_dependencies
 from statebook.styles.states.letting_go import let_go, orphan_the_rest
 from statebook.styles.states.observe import observe_alone, observe_in_cluster
@@ -90,7 +92,7 @@ class StatesReconciler:
         before = writer.seen
         writer.log.info("Running: %s", decision.reason.value)
         outcome = await run_state(
-            services.runner,
+            services,
             watch,
             writer,
             owner,
@@ -124,6 +126,8 @@ class StatesReconciler:
 
     async def _release(self, writer: StatusWriter, owner: Owner, release: Release) -> None:
         try:
+            names = connection_names(self._watch, writer.seen)
+            await release_connection(self._services.api, owner, names, release.orphan)
             by_policy = await let_go(self._services.api, owner, release.record, release.orphan)
         except ApiError as error:
             if error.status == 403:

@@ -11,6 +11,7 @@ from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.discovery import Served
 from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import CRDS, EVENTS, Object, Ref
+from statebook.styles.states.credentials import credential_permissions
 from statebook.styles.states.dependencies import RESOURCES
 from statebook.styles.states.reconcile import StatesReconciler
 
@@ -33,7 +34,7 @@ class StatesStyle:
         sources = namespaces if served.namespaced or not namespaces else [home]
         for dependency in self.lifecycle.dependencies.values():
             needed += permissions_on(RESOURCES[dependency.kind], READ, sources)
-        return needed
+        return [*needed, *credential_permissions(self.lifecycle, sources)]
 
     async def crd_problems(self, api: Api, served: Served) -> list[str]:
         """A status that drops our record would make every start look like the first."""

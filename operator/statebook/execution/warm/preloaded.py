@@ -87,7 +87,7 @@ def _load() -> list[Path]:
             if module.name == "ansible.modules.ping":
                 internals.check_answer(*modules.prepare(module, {}, {}).run(b"."))
     modules.install()
-    shortcuts.take(survey.templates, survey.conditions)
+    shortcuts.take(survey)
     kubernetes_client.tune()
     plugins.finish()
     return list(plugins.searched_paths())

@@ -15,8 +15,7 @@ from statebook.execution.warm.internals.shortcuts import (
 from statebook.execution.warm.survey import Survey
 
 
-def take(templates: set[str], conditions: set[str]) -> None:
-    survey = Survey(templates=templates, conditions=conditions)
+def take(survey: Survey) -> None:
     waiting.wake_on_results()
     start_up.build_the_argument_parser()
     start_up.fill_lazy_caches()

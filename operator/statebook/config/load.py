@@ -133,6 +133,7 @@ def _states_watch(
             poll_interval=given.poll_interval,
             reapply_period=given.reapply_period or None,
             names=Names(**given.names.model_dump(exclude_none=True)) if given.names else Names(),
+            max_verbosity=given.max_verbosity,
             guards=build_guards(given.guards, machine, given.kind, place / "guards"),
         ),
         revision=revision(by_state, given.vars, sources, layout.root),

@@ -10,6 +10,12 @@ RUNS = Counter("statebook_runs_total", "Runs that ended.", ["kind", "state", "re
 RUN_SECONDS = Histogram(
     "statebook_run_duration_seconds", "How long runs took.", ["kind", "state"], buckets=_SECONDS
 )
+CHANGED_TASKS = Counter(
+    "statebook_changed_tasks_total", "Tasks that changed a host.", ["kind", "state", "reason"]
+)
+HISTORY_ERRORS = Counter(
+    "statebook_history_errors_total", "Writes of a PlaybookRun that were given up.", ["kind"]
+)
 RUNNING = Gauge("statebook_runs_in_progress", "Runs in progress.")
 RUN_SLOTS = Gauge("statebook_run_slots", "How many runs may be in progress at once.")
 OBJECTS = Gauge("statebook_objects", "Objects, by state.", ["kind", "state", "health"])

@@ -10,8 +10,9 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from statebook.config.watch import Entry
+from statebook.history.playbook_run import PLAYBOOK_RUNS
 from statebook.kube.client.api import Api
-from statebook.kube.resources import ACCESS_REVIEWS, LEASES, TOKEN_REVIEWS, Resource
+from statebook.kube.resources import ACCESS_REVIEWS, EVENTS, LEASES, TOKEN_REVIEWS, Resource
 
 READ = ("get", "list", "watch")
 GRANT_THEM = "Grant that to the operator's account: `statebook manifests` prints the roles."
@@ -74,6 +75,20 @@ def for_one_lease(namespace: str, name: str) -> list[Permission]:
 def for_metrics_rbac(required: bool = True) -> list[Permission]:
     reviews = (TOKEN_REVIEWS, ACCESS_REVIEWS)
     return [p for each in reviews for p in permissions_on(each, ("create",), (), required=required)]
+
+
+def for_history(
+    watch: Entry, namespaced: bool, namespaces: Sequence[str], home: str
+) -> list[Permission]:
+    """Start-up does not check these: the first run that cannot be recorded gives the warning."""
+    if not watch.history:
+        return []
+    records, events = (namespaces, namespaces) if namespaced else ([home], ["default"])
+    verbs = ("list", "create", "patch", "delete")
+    return [
+        *permissions_on(PLAYBOOK_RUNS, verbs, records, required=False),
+        *permissions_on(EVENTS, ("create",), events, required=False),
+    ]
 
 
 def for_playbooks(

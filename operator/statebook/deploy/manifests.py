@@ -5,6 +5,7 @@ from statebook.config.watch import Project
 from statebook.deploy.installation import Installation
 from statebook.deploy.rbac import access
 from statebook.deploy.workload import workload
+from statebook.history.installation import history_crds
 from statebook.kube.resources import Object
 from statebook.webhooks.manifests import conversion_settings, webhook_configuration
 
@@ -17,7 +18,7 @@ def build_manifests(project: Project, install: Installation) -> list[Object]:
         if (spec["group"], spec["names"]["kind"]) in converting:
             spec["conversion"] = conversion_settings(webhooks)
     objects = [_namespace(install)] if install.makes_namespace else []
-    objects += [*crds, *access(project, crds, install)]
+    objects += [*crds, *history_crds(project), *access(project, crds, install)]
     objects += workload(install, webhooks.service if webhooks.served(project) else None)
     if guards := webhook_configuration(project, crds, webhooks):
         guards["metadata"]["labels"] = install.labels

@@ -10,6 +10,7 @@ from statebook.control.permissions import Permission
 from statebook.deploy.installation import Installation
 from statebook.deploy.plurals import plural_of
 from statebook.deploy.scopes import cluster_scoped
+from statebook.history.installation import VIEW_LABEL, VIEW_RULE, uses_history
 from statebook.kube.client.discovery import Served
 from statebook.kube.resources import Object, Resource
 from statebook.styles.registry import style_of
@@ -34,6 +35,12 @@ def access(project: Project, crds: Sequence[Object], install: Installation) -> l
                 f"{_GROUP}/v1", f"{kind}Binding", name, namespace, subjects=[account], **binding
             ),
         ]
+    if uses_history(project):
+        view = install.object(
+            f"{_GROUP}/v1", "ClusterRole", f"{name}.view", None, rules=[VIEW_RULE]
+        )
+        view["metadata"]["labels"] |= VIEW_LABEL
+        objects.append(view)
     return objects
 
 
@@ -46,6 +53,7 @@ def _grants(project: Project, crds: Sequence[Object], install: Installation) -> 
     for entry in project.entries:
         served = _served(entry, project, crds)
         needed += style_of(entry).permissions(served, watched, home)
+        needed += permissions.for_history(entry, served.namespaced, watched, home)
         needed += permissions.for_playbooks(entry, served.namespaced, watched, cluster_scoped(crds))
     return {each._replace(required=True, or_else="") for each in needed}
 

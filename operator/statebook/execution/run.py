@@ -1,5 +1,6 @@
 """What goes into a run, what comes out, and the interface of an executor."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -50,6 +51,8 @@ class Run:
     """Called on the event loop, so it must be quick. If it raises, the run goes on."""
     on_process: Callable[[int | None], None] = lambda pid: None
     """Gets the id of the process at the top of the run, and None once that has ended."""
+    cancelled: asyncio.Event = field(default_factory=asyncio.Event, compare=False)
+    """Setting it ends the run as a timeout would."""
     arguments: tuple[str, ...] = ()
     """More arguments for ansible-playbook, such as -vv or --tags."""
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)

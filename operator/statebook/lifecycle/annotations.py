@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from statebook.lifecycle.durations import parse_duration
 from statebook.lifecycle.rules import Rules
+from statebook.lifecycle.verbosity import read_verbosity
 
+CANCEL = "statebook.dev/cancel"
 DELETION_POLICY = "statebook.dev/deletion-policy"
 RECONCILE_AT = "statebook.dev/reconcile-at"
 SAVED_FOR = "statebook.dev/saved-for"
@@ -18,12 +20,15 @@ class Annotations:
     external: Mapping[str, str]
     saved_for: str | None
     request: str | None
+    cancel: str | None
+    verbosity: int
     skip: bool
     orphan: bool
     reapply_period: float | None
     bad_policy: str | None
     bad_deletion_policy: str | None
     bad_period: str | None
+    bad_verbosity: str | None
 
 
 def read_annotations(rules: Rules, annotations: Mapping[str, str]) -> Annotations:
@@ -36,6 +41,7 @@ def read_annotations(rules: Rules, annotations: Mapping[str, str]) -> Annotation
             period = parse_duration(annotations[names.reapply_annotation])
         except ValueError as error:
             bad_period = f"The annotation {names.reapply_annotation} is ignored: {error}."
+    verbosity, bad_verbosity = read_verbosity(annotations, rules.max_verbosity)
     return Annotations(
         external={
             key.removeprefix(names.external_prefix): value
@@ -44,12 +50,15 @@ def read_annotations(rules: Rules, annotations: Mapping[str, str]) -> Annotation
         },
         saved_for=annotations.get(SAVED_FOR),
         request=annotations.get(RECONCILE_AT),
+        cancel=annotations.get(CANCEL, "").strip() or None,
+        verbosity=verbosity,
         skip=skip,
         orphan=orphan,
         reapply_period=max(period, SHORTEST_REAPPLY) if period else None,
         bad_policy=bad_policy,
         bad_deletion_policy=bad_deletion_policy,
         bad_period=bad_period,
+        bad_verbosity=bad_verbosity,
     )
 
 

@@ -10,6 +10,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from statebook.lifecycle.counts import Counts
 from statebook.lifecycle.durations import Time
 from statebook.lifecycle.terminating import Terminating
 from statebook.lifecycle.tracker import Reason, Tracker
@@ -29,6 +30,10 @@ class RunRecord(_Stored):
     finished_at: Time | None = None
     request: str | None = None
     """The `reconcile-at` value that this run answers."""
+    task: str | None = None
+    """Where a long run is now."""
+    seconds: float | None = None
+    counts: Counts | None = None
 
     @property
     def ended_at(self) -> float:
@@ -114,6 +119,7 @@ class Retry(_Stored):
 
     Invariants
     - `failures`, `error` and `permanent` are about the present state. Leaving it clears them.
+    - `cancelled` implies `permanent`, and is cleared with it.
     - `interrupted` outlasts moves: only a run that succeeds clears it.
     - `cause` is set only in a halted state.
     """
@@ -121,6 +127,7 @@ class Retry(_Stored):
     failures: int = 0
     error: str | None = None
     permanent: bool = False
+    cancelled: bool = False
     interrupted: bool = False
     """A run was cut short, so nobody knows how far it got."""
     cause: str | None = None
@@ -145,6 +152,8 @@ class Runs(_Stored):
     next_run: NextRun | None = None
     request: str | None = None
     """The `reconcile-at` value last answered."""
+    cancel: str | None = None
+    """The `cancel` value last answered."""
 
 
 @dataclass(frozen=True)

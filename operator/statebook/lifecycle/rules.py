@@ -37,3 +37,4 @@ class Rules:
     names: Names = Names()
     guards: tuple[Guard, ...] = ()
     backoff: Backoff = Backoff()
+    max_verbosity: int = 0

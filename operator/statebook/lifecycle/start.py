@@ -56,7 +56,7 @@ def commit_to_change(
         generation=seen.inputs.generation,
         progress=_track(rules, record, seen.inputs),
         upstream=replace(record.upstream, attempted=True, subject=seen.full_name),
-        retry=replace(record.retry, failures=failures, permanent=False),
+        retry=replace(record.retry, failures=failures, permanent=False, cancelled=False),
     )
 
 

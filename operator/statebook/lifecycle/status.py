@@ -68,13 +68,16 @@ def health_of(seen: Observation) -> str:
 
 
 def warnings_of(seen: Observation, hold: Hold) -> list[str]:
-    found = (hold.note, seen.annotations.bad_period, seen.annotations.bad_deletion_policy)
+    asked = seen.annotations
+    found = (hold.note, asked.bad_period, asked.bad_deletion_policy, asked.bad_verbosity)
     return [warning for warning in found if warning]
 
 
 def _our_conditions(rules: Rules, seen: Observation, hold: Hold) -> list[Condition]:
     record = hold.record
-    message = " ".join(filter(None, (record.message, *warnings_of(seen, hold))))
+    message = " ".join(
+        filter(None, (record.message, _present_task(hold), *warnings_of(seen, hold)))
+    )
     conditions = [
         Condition("State", str(not record.retry.problem), record.state, message),
         _ready(rules, seen, hold),
@@ -93,8 +96,15 @@ def _ready(rules: Rules, seen: Observation, hold: Hold) -> Condition:
         return Condition("Ready", "False", "Error", message + _failure(record))
     if not waiting and _applied(rules, seen, record):
         return Condition("Ready", "True", "Settled")
-    progress = record.message or ("Applying a change." if record.runs.last_run else "Starting.")
+    usual = "Applying a change." if record.runs.last_run else "Starting."
+    progress = record.message or _present_task(hold) or usual
     return Condition("Ready", "False", "Pending", waiting or hold.note or progress)
+
+
+def _present_task(hold: Hold) -> str | None:
+    """A record that names a run while the object is held was left by a crash."""
+    run, held = hold.record.runs.running, hold.stalled or hold.waiting or hold.note
+    return f"Run {run.id} is in {run.task}." if run and run.task and not held else None
 
 
 def _applied(rules: Rules, seen: Observation, record: Record) -> bool:

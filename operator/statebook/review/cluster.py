@@ -8,6 +8,9 @@ from statebook.config.status_schema import schema_of
 from statebook.config.watch import Project
 from statebook.control import permissions
 from statebook.errors import ConfigError
+from statebook.history.complaints import INSTALL_THE_CRD
+from statebook.history.installation import uses_history
+from statebook.history.playbook_run import PLAYBOOK_RUNS
 from statebook.kube.client.api import Api, cluster_at_hand
 from statebook.kube.client.discovery import Served, discover_all, readable_crd
 from statebook.kube.resources import Object
@@ -35,8 +38,12 @@ async def _inspect(
         if own := crd_of(crds, entry.group, entry.kind):
             found += await _outdated(api, served, own)
     known = await discover_all(api)
+    if uses_history(project) and PLAYBOOK_RUNS not in {kind.resource for kind in known}:
+        lacks = "`history` needs the PlaybookRun CRD, which the cluster lacks."
+        found.append(Finding(f"{lacks} {INSTALL_THE_CRD}", warning=True))
     outside = {(k.resource.group, k.resource.plural) for k in known if not k.namespaced}
     for entry, served in flight.kinds:
+        flight.permissions += permissions.for_history(entry, served.namespaced, namespaces, home)
         flight.permissions += permissions.for_playbooks(
             entry, served.namespaced, namespaces, outside
         )

@@ -119,10 +119,12 @@ def operator(
     """The project's operator, running, with the project's CRDs installed."""
     from statebook.config.crds import completed_crds
     from statebook.config.load import load_project
+    from statebook.history.installation import history_crds
 
     watches_file = pytestconfig.rootpath / pytestconfig.getini("statebook_watches_file")
     with _without_traceback():
-        cluster.apply(completed_crds(load_project(watches_file)))
+        project = load_project(watches_file)
+        cluster.apply(completed_crds(project) + history_crds(project))
         return start_operator(watches_file)
 
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from statebook.history.playbook_run import PLAYBOOK_RUNS
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.discovery import Served, discover_all
 from statebook.kube.client.metadata_watch import METADATA_LIST
@@ -55,5 +56,6 @@ async def find_owned(api: Api, owners: Sequence[Owner]) -> Owned:
 
     # Reversed, so that each kind is left in its preferred version.
     kinds = {str(kind.resource): kind for kind in reversed(await discover_all(api))}
+    kinds.pop(str(PLAYBOOK_RUNS), None)  # they have an owner, and are no children
     await asyncio.gather(*(search_widely(k) for k in kinds.values() if k.kind != "Event"))
     return found

@@ -20,9 +20,17 @@ _LONGEST_MESSAGE = 1024
 class Events:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._pending: asyncio.Queue[Object] = asyncio.Queue(_BACKLOG)
+        self._pending: asyncio.Queue[tuple[Object, bool]] = asyncio.Queue(_BACKLOG)
 
-    def post(self, obj: Mapping[str, Any], reason: str, message: str, warning: bool) -> None:
+    def post(
+        self,
+        obj: Mapping[str, Any],
+        reason: str,
+        message: str,
+        warning: bool,
+        optional: bool = False,
+    ) -> None:
+        """If an `optional` one is forbidden, the log does not say so."""
         metadata, now = obj["metadata"], format_time(time.time(), "seconds")
         about = {key: metadata[key] for key in ("name", "namespace", "uid") if key in metadata}
         event = {
@@ -40,16 +48,17 @@ class Events:
             "count": 1,
         }
         with suppress(asyncio.QueueFull):
-            self._pending.put_nowait(event)
+            self._pending.put_nowait((event, optional))
 
     async def send_forever(self) -> None:
         while True:
-            event = await self._pending.get()
+            event, optional = await self._pending.get()
             try:
                 await self._api.create(EVENTS, event)
             except ApiError as error:
                 # A namespace that is being deleted takes no new objects.
-                level = logging.DEBUG if "being terminated" in str(error) else logging.WARNING
+                expected = "being terminated" in str(error) or (optional and error.status == 403)
+                level = logging.DEBUG if expected else logging.WARNING
                 log.log(level, "Cannot post the Event %s: %s", event["reason"], error)
             self._pending.task_done()
 

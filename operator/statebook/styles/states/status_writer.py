@@ -110,6 +110,15 @@ class StatusWriter:
     async def save_children(self, children: tuple[Child, ...]) -> None:
         await self._retry(lambda: self.write(Hold(replace(self.seen.record, children=children))))
 
+    async def show_task(self, task: str) -> None:
+        async def write() -> None:
+            record, runs = self.seen.record, self.seen.record.runs
+            if runs.running:
+                runs = replace(runs, running=replace(runs.running, task=task))
+                await self.write(Hold(replace(record, runs=runs)))
+
+        await self._retry(write, _LONGEST_WAIT)
+
     async def conclude(self, before: Observation, outcome: Outcome, context: Context) -> None:
         """Waits out any outage: the alternative is to run the playbook again."""
 

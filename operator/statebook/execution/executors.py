@@ -64,7 +64,7 @@ class _Executor:
             async with self._launcher.connect() as streams:
                 streams.reports.writer.write(job)
                 run.on_process(streams.supervisor)
-                status = await _follow(streams, report, run.playbook.timeout)
+                status = await _follow(streams, report, run)
         except Exception as error:
             report.fail(f"cannot run the playbook: {error}")
         finally:
@@ -80,14 +80,16 @@ class _Executor:
         return self._runs / f"workspace-{quote(name, safe='')}"
 
 
-async def _follow(streams: Streams, report: RunReport, timeout: float) -> int | None:
+async def _follow(streams: Streams, report: RunReport, run: Run) -> int | None:
+    timeout, cancelled = run.playbook.timeout, asyncio.create_task(run.cancelled.wait())
     ended = asyncio.create_task(_exit_status(streams))
     reports = asyncio.create_task(_read_reports(streams, report))
     output = asyncio.create_task(_read_output(streams.output, report))
     try:
-        await asyncio.wait([ended], timeout=timeout)
+        await asyncio.wait([ended, cancelled], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         if not ended.done():
-            report.interrupt(f"timed out after {timeout:g}s")
+            how = "the run was cancelled" if cancelled.done() else f"timed out after {timeout:g}s"
+            report.interrupt(how)
             _stop(streams)
         await asyncio.wait([ended])
         _, reading = await asyncio.wait([reports, output], timeout=_DRAIN_TIMEOUT)
@@ -100,6 +102,7 @@ async def _follow(streams: Streams, report: RunReport, timeout: float) -> int | 
         return ended.result()
     finally:
         _stop(streams)
+        cancelled.cancel()
         reports.cancel()
         output.cancel()
         await asyncio.wait([ended, reports, output])

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from statebook.config.crds import completed_crds
 from statebook.config.watch import Project
 from statebook.history.playbook_run import KIND, PLAYBOOK_RUNS
 from statebook.kube.resources import Object
@@ -58,6 +59,10 @@ _COLUMNS = (
 
 def uses_history(project: Project) -> bool:
     return any(entry.history for entry in project.entries)
+
+
+def crds_to_install(project: Project) -> list[Object]:
+    return completed_crds(project) + history_crds(project)
 
 
 def history_crds(project: Project) -> list[Object]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from pkgutil import iter_modules
 
 import statebook
-from benchmarks import parts
+from benchmarks import comparison, parts
 
 PARTS = {
     module.name: import_module(f"{parts.__name__}.{module.name}")
@@ -21,10 +21,14 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(PARTS), default=list(PARTS))
-    for part in PARTS.values():
-        if hasattr(part, "add_options"):
-            part.add_options(parser)
+    modules = [comparison, *PARTS.values()]
+    for module in modules:
+        if hasattr(module, "add_options"):
+            module.add_options(parser)
     options = parser.parse_args()
+    for module in modules:  # now, and not after the parts before it have taken their minutes
+        if hasattr(module, "check_options"):
+            module.check_options(parser, options)
 
     compileall.compile_dir(Path(statebook.__file__).parent, quiet=1)
     versions = ", ".join(f"{name} {version(name)}" for name in ("ansible-core", "kubernetes"))

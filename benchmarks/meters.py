@@ -62,6 +62,10 @@ def sampling_pss(pids: Iterable[int]) -> Iterator[list[float]]:
 
 
 def metric(operator: Operator, name: str) -> float:
-    with urlopen(f"http://127.0.0.1:{operator.metrics_port}/metrics") as response:
+    return sum_of_metrics(operator.metrics_port, name)
+
+
+def sum_of_metrics(port: int, *names: str) -> float:
+    with urlopen(f"http://127.0.0.1:{port}/metrics") as response:
         families = text_string_to_metric_families(response.read().decode())
-    return sum(s.value for family in families for s in family.samples if s.name == name)
+    return sum(s.value for family in families for s in family.samples if s.name in names)

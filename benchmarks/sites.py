@@ -42,14 +42,20 @@ def make_ready(
     """Create the objects and wait for them all."""
     path = sites_in(namespace)
     created = [cluster.request("POST", path, site(name, **spec)) for name in names]
-    waiting, since = set(names), created[0]["metadata"]["resourceVersion"]
+    wait_ready(cluster, path, created)
+
+
+def wait_ready(cluster: Cluster, path: str, created: Sequence[Object]) -> None:
+    """One watch of the collection at `path`, since polling would take CPU from the operator."""
+    waiting = {obj["metadata"]["uid"] for obj in created}
+    since = created[0]["metadata"]["resourceVersion"]
     give_up = time.monotonic() + PATIENCE
     while time.monotonic() < give_up:
         params = {"resourceVersion": since, "timeoutSeconds": 30}
         for _, obj in cluster.control_plane.api.watch(path, params):
             since = obj["metadata"]["resourceVersion"]
             if _is_ready(obj):
-                waiting.discard(obj["metadata"]["name"])
+                waiting.discard(obj["metadata"]["uid"])
             if not waiting:
                 return
     raise TimeoutError(f"{len(waiting)} objects never became ready")

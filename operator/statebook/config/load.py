@@ -11,13 +11,14 @@ from statebook.config.ansible.sources import find_sources
 from statebook.config.files.documents import read_source
 from statebook.config.files.mistakes import Mistakes, Place, shown
 from statebook.config.files.trees import parse_located
-from statebook.config.watch import Dependency, Entry, Project, Watch
+from statebook.config.watch import Entry, Project, Watch
 from statebook.config.watches import credentials, states
 from statebook.config.watches.conversions import build_conversions
+from statebook.config.watches.dependencies import build_dependency
 from statebook.config.watches.entries import entry_fields
 from statebook.config.watches.environment import Placeholders
 from statebook.config.watches.machines import build_guards, build_machine
-from statebook.config.watches.schema import DependencySchema, SdkSchema, WatchSchema
+from statebook.config.watches.schema import SdkSchema, WatchSchema
 from statebook.config.watches.sdk_entries import (
     former_watch,
     sdk_watch,
@@ -102,7 +103,7 @@ def _states_watch(
         (place / "group").report("`states` needs a custom resource, so `group` cannot be empty")
     shared = entry_fields(given, place)
     dependencies = {
-        name: _dependency(name, each, place / "dependencies" / name)
+        name: build_dependency(name, each, place / "dependencies" / name)
         for name, each in given.dependencies.items()
         if checked.is_valid("dependencies", name)
     }
@@ -138,19 +139,8 @@ def _states_watch(
         ),
         revision=revision(by_state, given.vars, sources, layout.root),
         dependencies=dependencies,
+        child_status=frozenset(given.watch_child_status),
         **credentials.credential_fields(given, checked.is_valid, dependencies, sources, place),
         conversions=conversions,
         converts=given.conversions is not None,
-    )
-
-
-def _dependency(name: str, given: DependencySchema, place: Place) -> Dependency:
-    if bool(given.name) == bool(given.name_from):
-        place.report(f"dependency {name} needs either `name` or `nameFrom`, and not both")
-    elif given.optional and given.name:
-        (place / "optional").report(
-            "`optional` lets the `nameFrom` field be unset, so it has no effect with `name`"
-        )
-    return Dependency(
-        given.kind, given.name, given.name_from, given.optional, given.needed_for_deletion
     )

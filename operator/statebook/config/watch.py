@@ -29,11 +29,29 @@ class Playbook:
 
 @dataclass(frozen=True)
 class Dependency:
-    kind: Literal["Secret", "ConfigMap"]
+    kind: str
     name: str | None = None
     name_from: FieldPath | None = None
     optional: bool = False
     needed_for_deletion: bool = True
+    _: KW_ONLY
+    api_version: str = "v1"
+    namespace: str | None = None
+    operator_namespace: bool = False
+    wait_for: str | None = None
+    fields: tuple[FieldPath, ...] = ()
+    protect: Literal["always", "namespace"] | None = None
+    plural: str | None = None
+
+    @property
+    def holds_data(self) -> bool:
+        """Playbooks get its keys and values, and not the object."""
+        return self.api_version == "v1" and self.kind in ("Secret", "ConfigMap")
+
+    @property
+    def is_elsewhere(self) -> bool:
+        """In a namespace that the author has fixed."""
+        return self.operator_namespace or self.namespace is not None
 
 
 @dataclass(frozen=True)
@@ -61,6 +79,8 @@ class Entry(ABC):
     selector: str = ""
     """In the API server's label selector syntax; empty selects everything."""
     watch_children: bool = True
+    child_status: frozenset[str] = frozenset()
+    """The kinds of children, as `Kind` or `Kind.group`, whose status starts a run."""
     allow_empty_plays: bool = False
     permissions: tuple[Mapping[str, Any], ...] = ()
     """RBAC rules that the playbooks need, as the API server spells them."""

@@ -58,7 +58,7 @@ async def read_children(
     api: Api,
     expected: Mapping[Ref, str],
     references: References | None = None,
-    digest_of: Callable[[Mapping[str, Any]], str] = content_digest,
+    digest_of: Callable[[Ref, Mapping[str, Any]], str] = lambda _, obj: content_digest(obj),
     unreadable: Container[int] = UNREADABLE,
 ) -> AsyncIterator[LiveChild]:
     """`expected` holds each child's digest.
@@ -74,7 +74,7 @@ async def read_children(
             if error.status not in unreadable:
                 raise
             return LiveChild(ref, None, None, drifted=False)
-        digest = digest_of(obj) if obj else None
+        digest = digest_of(ref, obj) if obj else None
         return LiveChild(ref, obj, digest, drifted=digest != expected[ref])
 
     refs = [ref for ref in expected if not references or references[ref].digest != expected[ref]]

@@ -31,6 +31,12 @@ STEP_ERRORS = Counter(
 CONNECTION_WRITES = Counter(
     "statebook_connection_writes_total", "Writes of connection Secrets.", ["kind"]
 )
+WAITING = Gauge(
+    "statebook_objects_waiting", "Objects with a dependency that is absent or not ready.", ["kind"]
+)
+HELD_DEPENDENCIES = Gauge(
+    "statebook_held_dependencies", "Deleted dependencies that this kind still uses.", ["kind"]
+)
 LEADER = Gauge("statebook_leader", "1 while this replica is at work, 0 while it stands by.")
 SHARDS = Gauge("statebook_shards", "How many replicas should be at work.")
 

@@ -114,7 +114,8 @@ def _verbs_for_children(watch: Entry, declared: Permission, referring: bool) -> 
     if declared.verb not in _WRITES or "/" in declared.resource or declared.group in _NEVER_STORED:
         return ()
     # A watch covers a whole collection, which would undo a limit to certain names.
-    watching = ("list", "watch") if watch.watch_children and not declared.name else ()
+    follows = watch.watch_children or watch.child_status
+    watching = ("list", "watch") if follows and not declared.name else ()
     # OpenShift lets only those who may delete an object remove its owner reference.
     lets_go = referring and declared.verb == "create" and watch.can_orphan
     return ("get", "patch", *watching, *(("delete",) if lets_go else ()))

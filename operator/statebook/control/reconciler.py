@@ -1,7 +1,7 @@
 """What the workers ask of the code that reconciles a kind, and what that code is given."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Coroutine, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from statebook.control.references import References
@@ -34,6 +34,8 @@ class Services:
     references: References
     scope: Scope
     timing: Timing
+    duties: list[Callable[[], Coroutine[Any, Any, None]]] = field(default_factory=list)
+    """What reconcilers do beside their steps. Each is run while this replica leads."""
 
 
 @dataclass(frozen=True)

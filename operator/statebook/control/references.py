@@ -3,24 +3,31 @@
 Only names are kept. The watches carry metadata alone and list nothing, so a cluster's unrelated
 Secrets cost no memory. Whenever a watch starts, or has lost events, all its users are woken to
 read for themselves: that is what makes it safe to read before the watch is up.
+
+A dependency may have a thousand users and change with each of its own runs. So it is read once for
+all of them, and only those are woken to whom it now means something else: see `narrow`.
 """
 
 import asyncio
 import logging
 import random
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.discovery import as_served
 from statebook.kube.client.metadata_watch import present_version, watch_metadata
-from statebook.kube.resources import Ref, Resource
+from statebook.kube.resources import Object, Ref, Resource
 from statebook.timing import Timing
 
 log = logging.getLogger(__name__)
 
 _LONGEST_WAIT = 10.0
 _LONGEST_WAIT_FOR_A_CRD = 3.0
+
+View = Callable[[Object | None], object]
+"""Picks what matters to a user from an object, or from its absence. Equal views are called once."""
 
 
 @dataclass(slots=True)
@@ -31,6 +38,9 @@ class Followed:
     version: str | None = None
     digest: str | None = None
     """With `version`, what a user last read. Both are cleared by a change."""
+    views: dict[Ref, tuple[View, object]] = field(default_factory=dict)
+    """By user, with what each showed when that user last read the object."""
+    sifting: bool = False
 
 
 class References:
@@ -46,12 +56,18 @@ class References:
         self._scopes: dict[tuple[Resource, str | None], dict[Ref, Followed]] = {}
         self._working: set[tuple[Resource, str | None]] = set()
         self._uses: dict[Ref, tuple[Ref, ...]] = {}
-        self._watches: set[asyncio.Task[None]] = set()
+        self._confined: set[tuple[str, str | None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def confine(self, api_version: str, namespace: str) -> None:
+        """Watch that namespace by itself, as the roles may allow no more. Call before `follow`."""
+        self._confined.add((api_version, namespace))
 
     def follow(self, user: Ref, dependencies: Collection[Ref], children: Collection[Ref]) -> None:
         """Replaces all that `user` followed."""
         wanted = dict.fromkeys(children, False) | dict.fromkeys(dependencies, True)
-        for ref in self._uses.pop(user, ()):
+        for ref in set(self._uses.pop(user, ())):
+            self[ref].views.pop(user, None)
             if ref not in wanted:
                 followed = self._scopes[self._scope(ref)]
                 del followed[ref].users[user]
@@ -61,12 +77,20 @@ class References:
             scope = self._scope(ref)
             if scope not in self._scopes:
                 self._scopes[scope] = {}
-                watch = asyncio.create_task(self._watch(*scope))
-                self._watches.add(watch)
-                watch.add_done_callback(self._watches.discard)
+                self._spawn(self._watch(*scope))
             self._scopes[scope].setdefault(ref, Followed()).users[user] = urgent
         if wanted:
-            self._uses[user] = tuple(wanted)
+            self._uses[user] = (*dependencies, *children)
+
+    def narrow(self, user: Ref, ref: Ref, view: View, shown: object, changes: int) -> None:
+        """Until its next `follow`, wake `user` only if `view` shows something else of `ref`.
+
+        `changes` is from before the read. A change since then has woken the user already.
+        """
+        entry = self[ref]
+        # A user that follows it for a second reason may care about more than this view shows.
+        if entry.changes == changes and self._uses[user].count(ref) == 1:
+            entry.views[user] = view, shown
 
     def __getitem__(self, ref: Ref) -> Followed:
         return self._scopes[self._scope(ref)][ref]
@@ -81,11 +105,17 @@ class References:
         return watched and self.changes(changes) == changes
 
     def close(self) -> None:
-        for watch in self._watches:
-            watch.cancel()
+        for task in self._tasks:
+            task.cancel()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
 
     def _scope(self, ref: Ref) -> tuple[Resource, str | None]:
-        return ref.resource, None if self._all_namespaces else ref.namespace
+        confined = (ref.resource.api_version, ref.namespace) in self._confined
+        return ref.resource, None if self._all_namespaces and not confined else ref.namespace
 
     async def _watch(self, resource: Resource, namespace: str | None) -> None:
         followed, path = self._scopes[resource, namespace], resource.path(namespace)
@@ -96,15 +126,15 @@ class References:
                     if failures:  # a child is recorded under the version that it was written in
                         path = (await as_served(self._api, resource)).path(namespace)
                     since = await present_version(self._api, path)
-                    for entry in followed.values():
-                        self._changed(entry, in_doubt=True)
+                    for ref, entry in followed.items():
+                        self._changed(ref, entry, in_doubt=True)
                 if not failures:
                     self._working.add((resource, namespace))
                 async for event, metadata in watch_metadata(self._api, path, since, self._timing):
                     since, failures = metadata["resourceVersion"], 0
                     ref = Ref(resource, metadata.get("namespace"), metadata.get("name", ""))
                     if ref in followed and (event == "DELETED" or followed[ref].version != since):
-                        self._changed(followed[ref])
+                        self._changed(ref, followed[ref])
                 failures = 0
                 await asyncio.sleep(0.1)
             except ApiError as error:
@@ -120,10 +150,34 @@ class References:
         del self._scopes[resource, namespace]
         self._working.discard((resource, namespace))
 
-    def _changed(self, entry: Followed, in_doubt: bool = False) -> None:
+    def _changed(self, ref: Ref, entry: Followed, in_doubt: bool = False) -> None:
         entry.changes += 1
         entry.version = entry.digest = None
+        if in_doubt:
+            entry.views.clear()
+        self._wake_users(entry, entry.users.keys() - entry.views.keys(), in_doubt)
+        if entry.views and not entry.sifting:
+            entry.sifting = True
+            self._spawn(self._sift(ref, entry))
+
+    async def _sift(self, ref: Ref, entry: Followed) -> None:
+        changes = None
+        try:
+            while entry.views and changes != entry.changes:
+                changes = entry.changes
+                obj = await self._api.get(ref)
+                now = {view: view(obj) for view in {view for view, _ in entry.views.values()}}
+                stale = {user for user, (view, shown) in entry.views.items() if now[view] != shown}
+                self._wake_users(entry, stale)
+        except Exception:  # each user's own step meets the same error, and reports it
+            self._wake_users(entry, set(entry.views))
+        finally:
+            entry.sifting = False
+
+    def _wake_users(self, entry: Followed, users: Collection[Ref], in_doubt: bool = False) -> None:
         # The many users of a shared dependency must not be looked at before an edited object.
         may_be_urgent = len(entry.users) == 1 and not in_doubt
-        for user, urgent in entry.users.items():
-            self._wake(user, urgent and may_be_urgent)
+        for user, urgent in entry.users.items() if users else ():
+            if user in users:
+                entry.views.pop(user, None)
+                self._wake(user, urgent and may_be_urgent)

@@ -41,6 +41,8 @@ class Workers:
         self._working_since = time.monotonic()
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._services.slots.supervise())
+            for duty in self._services.duties:
+                tasks.create_task(duty())
             while True:
                 await self._start_step()
 

@@ -8,10 +8,11 @@ from statebook.config.crds import crd_folder, crd_of
 from statebook.config.files.manifests import objects_in, read_manifests
 from statebook.config.files.mistakes import Mistakes
 from statebook.config.manifest_files import manifest_files
-from statebook.config.watch import Entry, Project
-from statebook.deploy.scopes import BUILT_IN_GROUPS, usual_plural
+from statebook.config.watch import Entry, Project, Watch
+from statebook.deploy.scopes import BUILT_IN_GROUPS, cluster_scoped, usual_plural
 from statebook.errors import ConfigError
-from statebook.kube.resources import Object
+from statebook.kube.client.discovery import Served
+from statebook.kube.resources import Object, Resource
 from statebook.styles.registry import style_of
 
 _MANIFEST_FOLDERS = ("config", "deploy", "manifests", "bundle")
@@ -31,20 +32,38 @@ def plural_of(entry: Entry, project: Project, crds: Sequence[Object]) -> str:
             f"{entry.kind} is watched, but {crd_folder(project)} has no CRD for it in the group "
             f"{entry.group}. Put it there: the roles need its plural and its scope."
         )
-    usual = usual_plural(entry.kind)
-    if entry.group in BUILT_IN_GROUPS:
+    return _foreign_plural(entry.group, entry.kind, project, "entry")
+
+
+def dependency_kinds(watch: Watch, project: Project, crds: Sequence[Object]) -> dict[str, Served]:
+    """By key. A kind of another project is taken to be namespaced."""
+    kinds = {}
+    for key, each in watch.dependencies.items():
+        group = each.api_version.rpartition("/")[0]
+        crd = crd_of(crds, group, each.kind)
+        plural = crd["spec"]["names"]["plural"] if crd else each.plural
+        plural = plural or _foreign_plural(group, each.kind, project, f"dependency {key}")
+        namespaced = (group, plural) not in cluster_scoped(crds)
+        kinds[key] = Served(each.kind, Resource(each.api_version, plural), namespaced, frozenset())
+    return kinds
+
+
+def _foreign_plural(group: str, kind: str, project: Project, where: str) -> str:
+    usual = usual_plural(kind)
+    if group in BUILT_IN_GROUPS:
         return usual
     others = list(_other_manifests(project))
     for obj in (each for each in others if each.get("kind") == "CustomResourceDefinition"):
         match obj.get("spec"):
-            case {"group": entry.group, "names": {"kind": entry.kind, "plural": str(plural)}}:
-                return plural
-    if usual in _named_in_rules(project, others, entry.group):
+            case {"group": its_group, "names": {"kind": its_kind, "plural": str(plural)}}:
+                if (its_group, its_kind) == (group, kind):
+                    return plural
+    if usual in _named_in_rules(project, others, group):
         return usual
     raise ConfigError(
-        f"the roles need the plural of {entry.kind}.{entry.group}, and the project has no CRD for "
-        f"it. Add the key `plural` to its entry in {project.watches_file.name}, with the NAME that "
-        f"`kubectl api-resources --api-group={entry.group}` shows."
+        f"the roles need the plural of {kind}.{group}, and the project has no CRD for it. Add the "
+        f"key `plural` to its {where} in {project.watches_file.name}, with the NAME that "
+        f"`kubectl api-resources --api-group={group}` shows."
     )
 
 

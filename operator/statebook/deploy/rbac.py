@@ -8,12 +8,13 @@ from statebook.config.watch import Entry, Project
 from statebook.control import permissions
 from statebook.control.permissions import Permission
 from statebook.deploy.installation import Installation
-from statebook.deploy.plurals import plural_of
+from statebook.deploy.plurals import dependency_kinds, plural_of
 from statebook.deploy.scopes import cluster_scoped
 from statebook.history.installation import VIEW_LABEL, VIEW_RULE, uses_history
 from statebook.kube.client.discovery import Served
 from statebook.kube.resources import Object, Resource
 from statebook.styles.registry import style_of
+from statebook.styles.states.dependency_kinds import dependency_permissions
 from statebook.webhooks.manifests import webhook_rules
 
 _GROUP = "rbac.authorization.k8s.io"
@@ -54,6 +55,9 @@ def _grants(project: Project, crds: Sequence[Object], install: Installation) -> 
         served = _served(entry, project, crds)
         needed += style_of(entry).permissions(served, watched, home)
         needed += permissions.for_history(entry, served.namespaced, watched, home)
+        if watch := style_of(entry).lifecycle:
+            kinds = dependency_kinds(watch, project, crds)
+            needed += dependency_permissions(watch, served, kinds, watched, home)
         needed += permissions.for_playbooks(entry, served.namespaced, watched, cluster_scoped(crds))
     return {each._replace(required=True, or_else="") for each in needed}
 

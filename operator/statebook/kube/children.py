@@ -1,9 +1,11 @@
 """An object's children as one run leaves them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from statebook.kube.resources import Ref, Resource
+from statebook.lifecycle.observation import status_of
 from statebook.lifecycle.record import Child
 from statebook.lifecycle.terminating import Terminating
 from statebook.lifecycle.tracker import digest
@@ -21,6 +23,16 @@ def content_digest(obj: Mapping[str, Any]) -> str:
     """Covers the labels, and all outside metadata and status."""
     content = {key: value for key, value in obj.items() if key not in _NOT_CONTENT}
     return digest([obj["metadata"].get("labels") or {}, content], key=obj["metadata"]["uid"])
+
+
+def status_digest(obj: Mapping[str, Any]) -> str:
+    """Without our own record, which changes with each run of a child that has states."""
+    return digest({key: value for key, value in status_of(obj).items() if key != "statebook"})
+
+
+def is_among(child: Child, kinds: Container[str]) -> bool:
+    """`kinds` are spelled `Kind` or `Kind.group`."""
+    return child.kind in kinds or f"{child.kind}.{ref_of(child).resource.group}" in kinds
 
 
 def ref_of(child: Child | Terminating) -> Ref:
@@ -46,7 +58,8 @@ def _key(ref: Ref) -> tuple[str, str, str, str]:
 
 
 class ChildSet:
-    def __init__(self, children: Iterable[Child] = ()) -> None:
+    def __init__(self, children: Iterable[Child] = (), with_status: Container[str] = ()) -> None:
+        self._with_status = with_status
         self._children = {_key(ref_of(child)): child for child in children}
         self._terminating: dict[tuple[str, str, str, str], Terminating] = {}
         self.overflowed = False
@@ -70,7 +83,8 @@ class ChildSet:
         if ref not in self and len(self._children) >= MOST_CHILDREN:
             self.overflowed = True
             return
-        self._children[_key(ref)] = Child(
+        known = self._children.get(_key(ref))
+        child = Child(
             api_version=ref.resource.api_version,
             kind=obj["kind"],
             resource=ref.resource.plural,
@@ -78,6 +92,10 @@ class ChildSet:
             name=ref.name,
             digest=content_digest(obj),
         )
+        if is_among(child, self._with_status):
+            # The first one stays: the playbook may have read the status before this write.
+            child = replace(child, status=(known and known.status) or status_digest(obj))
+        self._children[_key(ref)] = child
 
     def remove(self, ref: Ref) -> None:
         self._children.pop(_key(ref), None)

@@ -13,13 +13,14 @@ For an object that is being deleted:
 
 6. Release it if it is orphaned or cleaned up. Otherwise step 3 applies, but for size and depth.
 7. Release it if its record shows that it never made anything. If that record is in doubt, stall it.
-8. Move it to DeletionRequested, unless its deletion is under way.
+8. Hold it while others use it. Then move it to DeletionRequested, unless that is under way.
 
 Then for both:
 
 9. Take `onError` if the state's deadline has passed.
-10. Hold it if the state has no playbook, or a dependency is missing.
+10. Hold it if the state has no playbook, or a dependency is missing or part of a cycle.
 11. Ask `schedule.py` when the next run is due. Start it, or hold the object until then.
+    `waiting.py` holds a run that is due while a dependency is not ready, or not yet protected.
 """
 
 from dataclasses import replace
@@ -37,12 +38,17 @@ from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.schedule import next_run, throttle_note
 from statebook.lifecycle.start import begin_run, commit_to_change
 from statebook.lifecycle.transitions import deadline_of, enter, enter_at_once, take_on_error
+from statebook.lifecycle.waiting import await_related, await_users, cycle, with_relations
 
 _ASK_AGAIN = f"Edit the spec, or set {RECONCILE_AT} to a new value."
 _LEAVE = f"To delete it and leave the upstream alone, set {DELETION_POLICY}: orphan."
 
 
 def decide(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision:
+    return with_relations(seen, _decide(rules, seen, now, run_id))
+
+
+def _decide(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision:
     if seen.deleting and not seen.has_finalizer:
         return Ignore()
     if not manages(seen) and not (seen.selected and seen.annotations.orphan):
@@ -97,6 +103,8 @@ def _decide_deletion(rules: Rules, seen: Observation, now: float, run_id: str) -
         return _stall(seen, record, f"{doubt} {fix} {_LEAVE}")
     if not record.upstream.attempted or record.state == IMPORT_REQUESTED:
         return Release(deleted)
+    if hold := await_users(seen, record):
+        return hold
     under_way = (DELETION_REQUESTED, *rules.machine.states[DELETION_REQUESTED].next)
     if record.state not in under_way or record.state not in rules.playbooks:
         record = replace(record, throttle=replace(record.throttle, self_triggered=0))
@@ -122,12 +130,16 @@ def _advance(rules: Rules, seen: Observation, record: Record, now: float, run_id
         return _without_playbook(rules, seen, record, now)
     if missing := [m for m in seen.context.missing if m.needed_for_deletion or not seen.deleting]:
         return _await_dependencies(seen, record, missing, deadline)
+    if not seen.deleting and (problem := cycle(seen)):
+        return replace(_stall(seen, record, problem), until=deadline)
     due = next_run(rules, seen, record, now)
     if due is None:
         return _nothing_due(seen, record, state)
     if due.at > now:
         until = min(due.at, deadline or due.at)
         return Hold(record, until=until, note=throttle_note(rules, seen, record))
+    if hold := await_related(seen, record, due.reason, now, deadline):
+        return hold
     record = begin_run(rules, seen, record, due.reason, now, run_id)
     record = commit_to_change(rules, seen, record, due.reason, now)
     return Start(record, due.reason, None if deadline is None else deadline - now)

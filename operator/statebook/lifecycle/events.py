@@ -35,6 +35,8 @@ def events_for(seen: Observation, hold: Hold) -> list[Event]:
 def _about(seen: Observation, hold: Hold, warning: str) -> Event:
     if warning != hold.note:
         return Event("BadAnnotation", warning)
+    if warning.startswith("Waiting"):
+        return Event("Waiting", warning, False)
     return (
         Event("Skipped", warning, False) if seen.annotations.skip else Event("Throttled", warning)
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 from statebook.lifecycle.annotations import Annotations, read_annotations
 from statebook.lifecycle.record import Child, Record
+from statebook.lifecycle.related import Related
 from statebook.lifecycle.rules import FieldPath, Rules
 from statebook.lifecycle.selectors import parse_selector
 from statebook.lifecycle.stored import UnreadableRecordError, read_record
@@ -28,6 +29,12 @@ class Drift:
     child: Child
     digest: str | None
     """Of its content now; None when it is gone."""
+    status: str | None = None
+    """Of its status now, if that is watched."""
+
+    @property
+    def only_status(self) -> bool:
+        return self.digest == self.child.digest
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,7 @@ class Context:
     revision: str = ""
     dependencies: str = ""
     missing: tuple[MissingDependency, ...] = ()
+    related: tuple[Related, ...] = ()
     drifts: tuple[Drift, ...] = ()
     selector: str = ""
     """The watch's label selector."""

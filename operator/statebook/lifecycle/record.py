@@ -12,6 +12,7 @@ from pydantic.alias_generators import to_camel
 
 from statebook.lifecycle.counts import Counts
 from statebook.lifecycle.durations import Time
+from statebook.lifecycle.related import Chain, Use
 from statebook.lifecycle.terminating import Terminating
 from statebook.lifecycle.tracker import Reason, Tracker
 
@@ -54,6 +55,8 @@ class Child(_Stored):
     name: str
     digest: str
     namespace: str | None = None
+    status: str | None = None
+    """A digest of the status that the last run could see, for the kinds in `watchChildStatus`."""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace + '/' if self.namespace else ''}{self.name}"
@@ -201,6 +204,10 @@ class Record(_Stored):
     """What the last run met on its way out. When one of them has gone, the playbook runs again."""
     connection_secrets: tuple[str, ...] = ()
     """The Secrets that may hold its connection. There are several only around a rename."""
+    uses: tuple[Use, ...] = ()
+    """The dependencies that it protects. `protection.py` has the protocol."""
+    awaits: tuple[Chain, ...] = ()
+    """How it comes to depend on other objects with states, so that a cycle can be seen."""
     status_fields: tuple[str, ...] = ()
     condition_types: tuple[str, ...] = ()
     """With `status_fields`, what playbooks set. An apply that left them out would erase them."""

@@ -50,16 +50,15 @@ def next_run(rules: Rules, seen: Observation, record: Record, now: float) -> Nex
         entered = record.transitions[-1].at if record.transitions else before.started_at
         at = before.ended_at + min((before.ended_at - entered) / 2, rules.poll_interval)
         return NextRun(min(at, planned.at) if planned else at, Reason.RETRY)
-    if not state.settled:
-        return planned
 
-    # Only a settled object has routine runs. The earliest of them is next.
-    options = [planned] if planned else []
-    if seen.context.drifts or gone:
-        options.append(
-            NextRun(before.ended_at + _delay(rules, record.throttle.drifts), Reason.DRIFT)
-        )
-    if (period := seen.annotations.reapply_period) and not record.retry.failures:
+    # A child's status counts in any state. Only a settled object has drift and reapply runs.
+    options, drifts = [planned] if planned else [], seen.context.drifts
+    braked = before.ended_at + _delay(rules, record.throttle.drifts)
+    if state.settled and (gone or not all(each.only_status for each in drifts)):
+        options.append(NextRun(braked, Reason.DRIFT))
+    elif any(each.only_status for each in drifts):
+        options.append(NextRun(braked, Reason.CHILD_CHANGED))
+    if state.settled and (period := seen.annotations.reapply_period) and not record.retry.failures:
         options.append(NextRun(before.ended_at + period, Reason.REAPPLY))
     return min(options, key=lambda option: option.at, default=None)
 

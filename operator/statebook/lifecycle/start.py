@@ -11,7 +11,7 @@ from typing import Any
 
 from statebook.lifecycle.identity import given_id
 from statebook.lifecycle.machine import CREATED, INITIAL
-from statebook.lifecycle.observation import Observation
+from statebook.lifecycle.observation import Drift, Observation
 from statebook.lifecycle.record import Progress, Record, RunRecord, Transition
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.schedule import count_drift
@@ -48,7 +48,7 @@ def commit_to_change(
         record = replace(record, throttle=record.throttle.afresh())
     if reason in _EDITS:
         record = replace(record, throttle=replace(record.throttle, quick_polls=0))
-    if state.settled:
+    if state.settled or seen.context.drifts:
         record = _accept_drift(rules, seen, record, reason, now)
     failures = 0 if reason in _EDITS else record.retry.failures
     return replace(
@@ -100,15 +100,19 @@ def _accept_drift(
     rules: Rules, seen: Observation, record: Record, reason: Reason, now: float
 ) -> Record:
     """Record the children as they are, so that what this run leaves alone is no drift later."""
-    found = {drift.child: drift.digest for drift in seen.context.drifts}
-    digests = ((child, found.get(child, child.digest)) for child in record.children)
+    found = {drift.child: drift for drift in seen.context.drifts}
+    live = (
+        found.get(child) or Drift(child, child.digest, child.status) for child in record.children
+    )
     drifts = record.throttle.drifts if found else 0
-    if reason is Reason.DRIFT:
+    if reason in (Reason.DRIFT, Reason.CHILD_CHANGED):
         drifts = count_drift(rules, record, now)
-    stale = record.progress.stale_checksums or bool(found)
+    stale = record.progress.stale_checksums or not all(d.only_status for d in found.values())
     return replace(
         record,
-        children=tuple(replace(child, digest=digest) for child, digest in digests if digest),
+        children=tuple(
+            replace(d.child, digest=d.digest, status=d.status) for d in live if d.digest
+        ),
         progress=replace(record.progress, stale_checksums=stale),
         throttle=replace(record.throttle, drifts=drifts),
     )

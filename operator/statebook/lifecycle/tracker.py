@@ -17,6 +17,7 @@ class Reason(StrEnum):
     OPERATOR_CHANGED = "OperatorChanged"
     REAPPLY = "Reapply"
     DRIFT = "Drift"
+    CHILD_CHANGED = "ChildChanged"
     REQUESTED = "Requested"
 
 

@@ -9,6 +9,7 @@ from statebook.errors import StatebookError
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.discovery import Served, discover
 from statebook.styles.registry import style_of
+from statebook.styles.states.dependency_kinds import dependency_permissions, served_kinds
 
 
 @dataclass
@@ -33,5 +34,9 @@ async def preflight(api: Api, project: Project, namespaces: Sequence[str], home:
         found.kinds.append((entry, served))
         found.problems += await style.crd_problems(api, served)
         found.permissions += style.permissions(served, namespaces, home)
+        if watch := style.lifecycle:
+            kinds, problems = await served_kinds(api, watch)
+            found.problems += problems
+            found.permissions += dependency_permissions(watch, served, kinds, namespaces, home)
     found.problems = list(dict.fromkeys(found.problems))
     return found

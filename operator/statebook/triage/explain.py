@@ -28,10 +28,11 @@ BECAUSE = {
     Reason.POLL: "it is polling",
     Reason.RETRY: "the run before did not succeed",
     Reason.SPEC_CHANGED: "its spec was edited",
-    Reason.DEPENDENCY_CHANGED: "a Secret or ConfigMap that it depends on changed",
+    Reason.DEPENDENCY_CHANGED: "an object that it depends on changed",
     Reason.OPERATOR_CHANGED: "the playbooks changed",
     Reason.REAPPLY: "its reapply period came round",
     Reason.DRIFT: "a child was changed or deleted",
+    Reason.CHILD_CHANGED: "the status of a child changed",
     Reason.REQUESTED: f"{RECONCILE_AT} asked for it",
 }
 MOST_CHILDREN_SHOWN = 30

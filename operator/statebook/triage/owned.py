@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from statebook.history.playbook_run import PLAYBOOK_RUNS
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.discovery import Served, discover_all
-from statebook.kube.client.metadata_watch import METADATA_LIST
+from statebook.kube.client.metadata_watch import METADATA_LIST, pages
 from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 
 _AT_ONCE = 8
-_PAGE = "500"
 
 
 @dataclass
@@ -32,21 +31,15 @@ async def find_owned(api: Api, owners: Sequence[Owner]) -> Owned:
     found, turns = Owned(), asyncio.Semaphore(_AT_ONCE)
 
     async def search(kind: Served, namespace: str | None) -> bool:
-        path, params = kind.resource.path(namespace), {"limit": _PAGE, "continue": ""}
-        while True:
-            try:
-                async with turns:
-                    page = await api.request(
-                        "GET", path, params=params, headers={"Accept": METADATA_LIST}
-                    )
-            except ApiError as error:  # a kind whose webhook has gone must not stop a release
-                return error.status in (404, 405)  # a review, for one, is never stored
-            for item in page.get("items") or ():
-                if any(owner.owns(item) for owner in owners):
-                    found.children[f"{kind.kind} {Ref.of(kind.resource, item)}"] = item
-            params["continue"] = (page.get("metadata") or {}).get("continue", "")
-            if not params["continue"]:
-                return True
+        try:
+            async with turns:
+                async for page in pages(api, kind.resource.path(namespace), METADATA_LIST):
+                    for item in page.get("items") or ():
+                        if any(owner.owns(item) for owner in owners):
+                            found.children[f"{kind.kind} {Ref.of(kind.resource, item)}"] = item
+        except ApiError as error:  # a kind whose webhook has gone must not stop a release
+            return error.status in (404, 405)  # a review, for one, is never stored
+        return True
 
     async def search_widely(kind: Served) -> None:
         if not await search(kind, None):

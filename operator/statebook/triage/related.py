@@ -13,7 +13,7 @@ from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.record import Child, Record
-from statebook.styles.states.dependencies import Dependencies, locate
+from statebook.styles.states.dependencies import Dependencies, Located, locate
 from statebook.styles.states.observe import observe_alone, observe_in_cluster
 
 Standing = Literal["as the last run left it", "changed since the last run", "gone", "not readable"]
@@ -48,22 +48,20 @@ async def observe_as_operator(
     """
     run = seen.record.runs.running or seen.record.runs.last_run
     watch = replace(watch, revision=run.inputs.revision) if run else watch
+    located = await locate(api, watch.dependencies, seen.object)
     # A cluster-scoped kind's dependencies are in the operator's namespace, which is not known.
     if owner.ref.namespace:
         with suppress(ApiError):
             seen, found = await observe_in_cluster(api, watch, owner, seen.object, None)
-            return seen, list(_dependency_lines(api, watch, seen, found))
+            return seen, list(_dependency_lines(watch, located, found))
     seen, blind = observe_alone(watch, seen.object), replace(watch, dependencies={})
     with suppress(ApiError):
         seen, _ = await observe_in_cluster(api, blind, owner, seen.object, None)
     seen = seen.within(replace(seen.context, dependencies=run.inputs.dependencies if run else ""))
-    return seen, list(_dependency_lines(api, watch, seen, Dependencies()))
+    return seen, list(_dependency_lines(watch, located, Dependencies()))
 
 
-def _dependency_lines(
-    api: Api, watch: Watch, seen: Observation, found: Dependencies
-) -> Iterator[str]:
-    located = locate(api, watch.dependencies, seen.object)
+def _dependency_lines(watch: Watch, located: Located, found: Dependencies) -> Iterator[str]:
     for key, dependency in watch.dependencies.items():
         if isinstance(ref := located.get(key), Ref):
             standing = "found" if key in found.values else "missing"

@@ -6,6 +6,7 @@ from pydantic import Discriminator, Field, Tag, TypeAdapter
 
 from statebook.config.watches import field_types
 from statebook.config.watches.credentials import CredentialKeys
+from statebook.config.watches.dependencies import ChildKind, DependencySchema
 from statebook.config.watches.field_types import Duration, OneOrMore, Text
 from statebook.config.watches.history import HistorySchema
 from statebook.config.watches.keys import Schema
@@ -29,21 +30,6 @@ class PlaybookSchema(Schema):
     """The role's task file to run instead of main."""
     timeout: Duration | None = None
     """The longest that one run in this state may take."""
-
-
-class DependencySchema(Schema):
-    """A Secret or ConfigMap in the object's namespace, which playbooks can read."""
-
-    kind: Literal["Secret", "ConfigMap"]
-    """Secret or ConfigMap."""
-    name: field_types.ObjectName | None = None
-    """Its name, if that is the same for every object."""
-    name_from: field_types.FieldName | None = None
-    """The object's field that holds its name, such as spec.passwordSecretRef.name."""
-    optional: bool = False
-    """Whether the nameFrom field may be unset."""
-    needed_for_deletion: bool = True
-    """Whether deletion waits while it is absent."""
 
 
 class ExpressionSchema(Schema):
@@ -247,7 +233,9 @@ class WatchSchema(CredentialKeys, EntrySchema):
     states: _Sources
     """The playbook of each state, or a folder with initial.yml, created.yml and so on."""
     dependencies: dict[str, DependencySchema] = {}
-    """Secrets and ConfigMaps, each by the name it has under statebook.dependencies."""
+    """Other objects, each by the name it has under statebook.dependencies."""
+    watch_child_status: Annotated[list[ChildKind], OneOrMore] = []
+    """Kinds of children, such as Deployment, a change in whose status runs the playbook."""
     timeout: Duration = 600.0
     """The longest that one run may take."""
     poll_interval: Duration = 5.0

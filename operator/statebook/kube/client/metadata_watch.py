@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 import aiohttp
 
-from statebook.kube.client.api import NETWORK_ERRORS, Api, ApiError, raise_for_status
+from statebook.kube.client.api import JSON, NETWORK_ERRORS, Api, ApiError, raise_for_status
 from statebook.kube.nesting import decode
 from statebook.kube.resources import Object
 from statebook.timing import Timing
@@ -19,6 +19,17 @@ async def present_version(api: Api, path: str) -> str:
     headers = {"Accept": METADATA_LIST}
     listing = await api.request("GET", path, params={"limit": "1"}, headers=headers)
     return str(listing["metadata"]["resourceVersion"])
+
+
+async def pages(api: Api, path: str, accept: str = JSON) -> AsyncIterator[Object]:
+    """A collection as it is now, in parts that are small enough to hold."""
+    params = {"limit": "100", "continue": ""}
+    while True:
+        page = await api.request("GET", path, params=params, headers={"Accept": accept})
+        params["continue"] = (page.get("metadata") or {}).get("continue", "")
+        yield page
+        if not params["continue"]:
+            return
 
 
 async def watch_metadata(

@@ -51,7 +51,7 @@ class Children(ChildSet):
     async def changed(self, api: Api, references: References) -> bool:
         """Tells of each change once, whether or not the playbook then undoes it."""
         references.follow(self.owner.ref, (), [*self._digests, *map(ref_of, self.terminating)])
-        read = read_children(api, dict(self._digests), references, _digest)
+        read = read_children(api, dict(self._digests), references, lambda _, obj: _digest(obj))
         drifted = [child async for child in read if child.drifted]
         for child in drifted:  # only now, as an error above has the step repeated
             if child.obj is None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from statebook.config.watch import Watch
 from statebook.control.drift import still_terminating
 from statebook.control.object_limits import refusal
 from statebook.control.references import References
-from statebook.kube.children import ref_of
+from statebook.kube.children import is_among, ref_of
 from statebook.kube.client.api import Api
 from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Ref
@@ -18,6 +19,7 @@ from statebook.lifecycle.record import Child
 from statebook.styles.states.children import Warn, compare_children
 from statebook.styles.states.credentials import credential_refs, read_credentials
 from statebook.styles.states.dependencies import Dependencies, locate, read_dependencies
+from statebook.styles.states.protector import Protector
 
 
 def observe_alone(watch: Watch, obj: Mapping[str, Any]) -> Observation:
@@ -32,33 +34,47 @@ async def observe_in_cluster(
     obj: Mapping[str, Any],
     references: References | None,
     warn: Warn | None = None,
+    protector: Protector | None = None,
 ) -> tuple[Observation, Dependencies]:
     """With `references`, a change to anything that is read here wakes the object.
 
-    Without, nothing is followed and nothing is written.
+    Without that and `protector`, nothing is followed and nothing is written.
     """
     seen = observe_alone(watch, obj)
     if not manages(seen) or (seen.deleting and (seen.annotations.orphan or not seen.has_finalizer)):
         return seen, Dependencies()
     if not seen.deleting and (refused := refusal(obj)):
         return seen.within(replace(seen.context, refused=refused)), Dependencies()
-    located, children = locate(api, watch.dependencies, obj), _watched_children(watch, seen)
+    located = await locate(api, watch.dependencies, obj)
+    repaired, woken_by = _repaired_children(watch, seen), _children_with_status(watch, seen)
     awaited = seen.record.terminating if _may_run(watch, seen) else ()
     if references:
         named = [ref for ref in located.values() if isinstance(ref, Ref)]
         named += credential_refs(api, watch, owner, seen)
-        references.follow(owner.ref, named, [*map(ref_of, children), *map(ref_of, awaited)])
-    found = await read_dependencies(api, watch.dependencies, located, references)
+        references.follow(
+            owner.ref, named, [*map(ref_of, (*repaired, *woken_by)), *map(ref_of, awaited)]
+        )
+    read = partial(read_dependencies, api, watch.dependencies, located, owner.ref, references)
+    found = await (protector.protected(owner.ref, seen.record, read, warn) if protector else read())
     credentials = await read_credentials(api, watch, owner, seen, found.values, bool(references))
     found = replace(found, credentials=credentials)
     api = credentials.acting(api) if references else api
-    drifts, terminating = await compare_children(api, references, owner, children, warn)
+    drifts, terminating = await compare_children(api, references, owner, repaired, woken_by, warn)
     terminating += await still_terminating(api, owner, awaited)
-    context = replace(seen.context, dependencies=found.digest, missing=found.missing, drifts=drifts)
-    return seen.within(credentials.added_to(replace(context, terminating=terminating))), found
+    context = replace(found.into(seen.context), drifts=drifts, terminating=terminating)
+    return seen.within(credentials.added_to(context)), found
 
 
-def _watched_children(watch: Watch, seen: Observation) -> tuple[Child, ...]:
+def _children_with_status(watch: Watch, seen: Observation) -> tuple[Child, ...]:
+    """Also in a state that waits for them, and in a deletion that waits for them to wind down."""
+    state = seen.record.state
+    runs = state in watch.playbooks and not seen.annotations.skip
+    if not (runs and watch.child_status) or watch.rules.machine.states[state].halted:
+        return ()
+    return tuple(each for each in seen.record.children if is_among(each, watch.child_status))
+
+
+def _repaired_children(watch: Watch, seen: Observation) -> tuple[Child, ...]:
     """Drift matters only where a playbook would repair it."""
     state = watch.rules.machine.states.get(seen.record.state)
     repairs = state is not None and state.settled and _may_run(watch, seen)

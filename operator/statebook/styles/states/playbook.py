@@ -38,7 +38,7 @@ async def run_state(
 ) -> Outcome:
     """The stored record must name the run. `time_left` is until the state's deadline."""
     seen, state = writer.seen, writer.seen.record.state
-    playbook, children = watch.playbooks[state], ChildSet(seen.record.children)
+    playbook, children = watch.playbooks[state], ChildSet(seen.record.children, watch.child_status)
     children.deleted_by_others = {ref_of(d.child): str(d.child) for d in drifts if not d.digest}
     redactor = Redactor(dependencies.secrets)
     mask = redactor.mask_message

@@ -37,6 +37,7 @@ from statebook.styles.states.dependencies import Dependencies, locate, read_depe
 from statebook.styles.states.letting_go import let_go, orphan_the_rest
 from statebook.styles.states.observe import observe_alone, observe_in_cluster
 from statebook.styles.states.playbook import run_state
+from statebook.styles.states.protector import Protector
 from statebook.styles.states.status_writer import LostError, PlainCrdError, StatusWriter
 
 
@@ -50,6 +51,14 @@ class StatesReconciler:
         self._told: set[Ref] = set()
         self._pruned: dict[Ref, tuple[str, float]] = {}
         """The version that was left without its record, and when to write it again."""
+        self._waiting: set[Ref] = set()
+        metrics.WAITING.labels(watch.kind).set_function(lambda: len(self._waiting))
+        self._protector = Protector(watch, served, services)
+        services.duties.append(self._protector.work)
+        for each in watch.dependencies.values():
+            if each.is_elsewhere:
+                home = services.api.credentials.namespace
+                services.references.confine(each.api_version, each.namespace or home)
 
     async def reconcile(self, ref: Ref, obj: Object) -> Requeue | None:
         # A write that is pruned still makes a new version, whose event would have us write again.
@@ -67,7 +76,7 @@ class StatesReconciler:
         services, watch, owner = self._services, self._watch, Owner.of(ref, obj)
         warn = partial(services.events.post, obj, warning=True)
         seen, dependencies = await observe_in_cluster(
-            services.api, watch, owner, obj, services.references, warn
+            services.api, watch, owner, obj, services.references, warn, self._protector
         )
         decision = decide(self._rules, seen, time.time(), secrets.token_hex(4))
         writer = StatusWriter(services, self._rules, ref, seen)
@@ -85,8 +94,11 @@ class StatesReconciler:
             else:
                 await writer.write_metadata(write.add_finalizer)
         self._counts.count(ref, decision.record.state, health_of(writer.seen))
+        self._protector.track(ref, writer.seen.record.uses)
+        (self._waiting.add if dependencies.awaited else self._waiting.discard)(ref)
         if isinstance(decision, Hold):
             waits = [LOOK_AGAIN] if seen.context.terminating else []
+            waits += [10 * services.timing.retry] if dependencies.unwatched else []
             waits += [] if decision.until is None else [decision.until - time.time()]
             return Requeue(min(waits)) if waits else None
         before = writer.seen
@@ -101,7 +113,7 @@ class StatesReconciler:
             seen.context.drifts,
         )
         with suppress(ApiError):  # then the next step notices a change, and Ready blinks
-            dependencies = await self._dependencies_now(writer.seen, dependencies, outcome)
+            dependencies = await self._dependencies_now(ref, writer.seen, dependencies, outcome)
         return await self._conclude(writer, before, outcome, dependencies)
 
     def urgency(self, obj: Mapping[str, Any]) -> bool | None:
@@ -110,6 +122,8 @@ class StatesReconciler:
 
     def forget(self, ref: Ref) -> None:
         self._services.references.follow(ref, (), ())
+        self._protector.track(ref, ())
+        self._waiting.discard(ref)
         self._counts.drop(ref)
         self._told.discard(ref)
         self._pruned.pop(ref, None)
@@ -147,24 +161,24 @@ class StatesReconciler:
             await writer.release()
 
     async def _dependencies_now(
-        self, seen: Observation, given: Dependencies, outcome: Outcome
+        self, ref: Ref, seen: Observation, given: Dependencies, outcome: Outcome
     ) -> Dependencies:
         """Reads them a second time only if they may have changed during the run."""
         api, declared = self._services.api, self._watch.dependencies
-        located = locate(api, declared, seen.object)
+        located = await locate(api, declared, seen.object)
         # The watch may not yet have shown what the run itself has just written.
         written = any(ref_of(child) in given.changes for child in outcome.children)
         quiet = self._services.references.unchanged(given.changes)
         if quiet and not written and located == given.located:
             return given
-        return await read_dependencies(api, declared, located)
+        return await read_dependencies(api, declared, located, ref)
 
     async def _conclude(
         self, writer: StatusWriter, before: Observation, outcome: Outcome, found: Dependencies
     ) -> Requeue:
         run = before.record.runs.running
         assert run
-        context = replace(before.context, dependencies=found.digest, missing=found.missing)
+        context = found.into(before.context)
         if not writer.seen.deleting:  # the next step finds out which of them have gone meanwhile
             context = replace(context, terminating=outcome.terminating + context.terminating)
         try:

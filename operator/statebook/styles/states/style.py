@@ -12,7 +12,6 @@ from statebook.kube.client.discovery import Served
 from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import CRDS, EVENTS, Object, Ref
 from statebook.styles.states.credentials import credential_permissions
-from statebook.styles.states.dependencies import RESOURCES
 from statebook.styles.states.reconcile import StatesReconciler
 
 
@@ -21,7 +20,7 @@ class StatesStyle:
     lifecycle: Watch
 
     def permissions(self, served: Served, namespaces: Sequence[str], home: str) -> list[Permission]:
-        """A cluster-scoped kind has its Events in `default`, and its dependencies in `home`."""
+        """A cluster-scoped kind has its Events in `default`, and its Secrets in `home`."""
         places = namespaces if served.namespaced else ()
         needed = [
             *permissions_on(served.resource, (*READ, "patch"), places),
@@ -32,8 +31,6 @@ class StatesStyle:
             *permissions_on(CRDS, ("get",), (), name=str(served.resource)),
         ]
         sources = namespaces if served.namespaced or not namespaces else [home]
-        for dependency in self.lifecycle.dependencies.values():
-            needed += permissions_on(RESOURCES[dependency.kind], READ, sources)
         return [*needed, *credential_permissions(self.lifecycle, sources)]
 
     async def crd_problems(self, api: Api, served: Served) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from statebook.control.oversight import Oversight
 from statebook.control.references import References
 from statebook.control.runner import Runner
 from statebook.control.slots import Slots
@@ -34,6 +35,7 @@ class Services:
     references: References
     scope: Scope
     timing: Timing
+    oversight: Oversight
     duties: list[Callable[[], Coroutine[Any, Any, None]]] = field(default_factory=list)
     """What reconcilers do beside their steps. Each is run while this replica leads."""
 

@@ -77,12 +77,14 @@ class Workers:
         while self._known:
             ref = self._known.pop()
             self._reconcilers[ref.resource].forget(ref)
+            self._services.oversight.forget(ref)
             self._queue.add(ref)
 
     def deleted(self, ref: Ref) -> None:
         """A standby takes no turns, so its queue would keep the name of every object ever made."""
         if self._working_since is None:
             self._queue.discard(ref)
+            self._services.oversight.forget(ref)
             self._reconcilers[ref.resource].forget(ref)
 
     def stuck(self) -> bool:
@@ -127,6 +129,7 @@ class Workers:
             if (obj := await self._services.api.get(ref)) is None:
                 self._known.discard(ref)
                 reconciler.forget(ref)
+                self._services.oversight.forget(ref, gone=True)
             else:
                 self._known.add(ref)
                 again = await reconciler.reconcile(ref, obj)

@@ -1,24 +1,23 @@
 """A whole installation, in an order in which it can be applied."""
 
-from statebook.config.crds import completed_crds
 from statebook.config.watch import Project
 from statebook.deploy.installation import Installation
 from statebook.deploy.rbac import access
 from statebook.deploy.workload import workload
-from statebook.history.installation import history_crds
+from statebook.history.installation import crds_to_install
 from statebook.kube.resources import Object
 from statebook.webhooks.manifests import conversion_settings, webhook_configuration
 
 
 def build_manifests(project: Project, install: Installation) -> list[Object]:
     """Webhooks come without a `caBundle`: the operator adds it, and a later apply keeps it."""
-    crds, webhooks = completed_crds(project), install.webhooks
+    crds, webhooks = crds_to_install(project), install.webhooks
     converting = {(watch.group, watch.kind) for watch in project.watches if watch.converts}
     for spec in (crd["spec"] for crd in crds):
         if (spec["group"], spec["names"]["kind"]) in converting:
             spec["conversion"] = conversion_settings(webhooks)
     objects = [_namespace(install)] if install.makes_namespace else []
-    objects += [*crds, *history_crds(project), *access(project, crds, install)]
+    objects += [*crds, *access(project, crds, install)]
     objects += workload(install, webhooks.service if webhooks.served(project) else None)
     if guards := webhook_configuration(project, crds, webhooks):
         guards["metadata"]["labels"] = install.labels

@@ -3,7 +3,7 @@
 1. Close the run. Its id and its children are kept however it ended.
 2. Choose the next state: the playbook's `statebook_next_state`, or else the machine's default.
 3. If the run failed, set a bad fact or asked for a move that the machine forbids, take `onError`
-   or plan a retry.
+   or plan a retry. A cancelled run gets no retry.
 4. If the next state locks a field that was edited during the run, stay and run again.
    Stay too if the run relied on an object that is terminating, and run again once that has gone.
 5. Otherwise the run succeeded: clear its failures, note what it owns, and move.
@@ -13,6 +13,8 @@
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
+from statebook.lifecycle.cancelling import cancel_change
+from statebook.lifecycle.counts import Counts
 from statebook.lifecycle.facts import Facts, shorten
 from statebook.lifecycle.identity import with_id
 from statebook.lifecycle.machine import CREATING, DELETED, IMPORT_REQUESTED, INITIAL, State
@@ -35,6 +37,9 @@ class Outcome:
     children: tuple[Child, ...] = ()
     """All of them, as the run left them."""
     terminating: tuple[Terminating, ...] = ()
+    cancelled: bool = False
+    seconds: float | None = None
+    counts: Counts | None = None
 
 
 def conclude(
@@ -55,7 +60,9 @@ def conclude(
     record = replace(_close_run(before, after, outcome, now), terminating=terminating)
     target = facts.next_state or _default(rules, state, record)
     saved = Facts(conditions=facts.conditions)
-    if error := outcome.failure or facts.problem or _forbidden(rules, state, target):
+    if outcome.failure and outcome.cancelled:
+        record = cancel_change(rules, record, shorten(outcome.failure), now)
+    elif error := outcome.failure or facts.problem or _forbidden(rules, state, target):
         record = _fail(rules, record, outcome, shorten(error), now, jitter)
     elif target != state.name and _locked_field_changed(rules, target, before, after):
         # The request stays unanswered too, so the next run starts as this one did.
@@ -88,7 +95,8 @@ def _close_run(before: Observation, after: Observation, outcome: Outcome, now: f
         upstream = replace(upstream, former_id=None)
     if before.inputs != after.inputs:
         throttle = replace(throttle, self_triggered=throttle.self_triggered + 1)
-    finished = replace(run, finished_at=now, request=None)
+    finished = replace(run, finished_at=now, request=None, task=None)
+    finished = replace(finished, seconds=outcome.seconds, counts=outcome.counts)
     runs = replace(record.runs, running=None, last_run=finished, request=run.request)
     return replace(
         record, runs=runs, upstream=upstream, throttle=throttle, children=outcome.children

@@ -2,6 +2,7 @@
 
 1. Ignore it if another operator manages it, or if it is being deleted and lacks our finalizer.
 2. Correct a record that was lost, restored from a backup, or stamped by a wrong clock.
+   Then answer a request to cancel: see `cancelling.py`.
 
 For a live object:
 
@@ -17,7 +18,7 @@ For an object that is being deleted:
 
 Then for both:
 
-9. Take `onError` if the state's deadline has passed.
+9. Stall it if it was cancelled. Take `onError` if the state's deadline has passed.
 10. Hold it if the state has no playbook, or a dependency is missing or part of a cycle.
 11. Ask `schedule.py` when the next run is due. Start it, or hold the object until then.
     `waiting.py` holds a run that is due while a dependency is not ready, or not yet protected.
@@ -26,6 +27,7 @@ Then for both:
 from dataclasses import replace
 
 from statebook.lifecycle.annotations import DELETION_POLICY, RECONCILE_AT
+from statebook.lifecycle.cancelling import answer_cancel, stays_cancelled
 from statebook.lifecycle.decisions import Decision, Hold, Ignore, Release, Start
 from statebook.lifecycle.durations import format_duration
 from statebook.lifecycle.identity import follow_import, forgotten_upstream, id_conflict, is_copy
@@ -54,7 +56,7 @@ def _decide(rules: Rules, seen: Observation, now: float, run_id: str) -> Decisio
     if not manages(seen) and not (seen.selected and seen.annotations.orphan):
         return Ignore(_left_to_its_manager(seen) if seen.selected else None)
     if not seen.unreadable:
-        seen = replace(seen, record=recover(rules, seen, now))
+        seen = replace(seen, record=answer_cancel(rules, seen, recover(rules, seen, now), now))
     if seen.deleting:
         return _decide_deletion(rules, seen, now, run_id)
     seen = replace(seen, record=with_this_manager(seen, seen.record))
@@ -123,6 +125,8 @@ def _blocked(rules: Rules, seen: Observation) -> Hold | None:
 
 def _advance(rules: Rules, seen: Observation, record: Record, now: float, run_id: str) -> Decision:
     state = rules.machine.states[record.state]
+    if stays_cancelled(seen, record):
+        return _nothing_due(seen, record, state)
     deadline = deadline_of(state, record)
     if deadline is not None and now >= deadline:
         return Hold(_past_deadline(rules, record, state, now), until=now)

@@ -34,6 +34,7 @@ class RunRecord(_Stored):
     task: str | None = None
     """Where a long run is now."""
     seconds: float | None = None
+    """For people and printer columns, which cannot subtract two times. Nothing decides by it."""
     counts: Counts | None = None
 
     @property

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from statebook.config.crds import completed_crds
 from statebook.config.files.mistakes import shown
 from statebook.config.load import load_project
 from statebook.config.watch import Project
 from statebook.errors import ConfigError, StatebookError
-from statebook.history.installation import history_crds
+from statebook.history.installation import crds_to_install
 from statebook.local.api import ApiError, Object
 from statebook.local.client import Client
 from statebook.local.edits import Edits
@@ -60,7 +59,7 @@ class Reloader:
 
     def _reload_operator(self, edited: set[Path]) -> None:
         project = load_project(self._operator.watches_file)
-        crds = completed_crds(project) + history_crds(project)
+        crds = crds_to_install(project)
         same = (project, crds) == (self.project, self._crds)
         if same and not any(path.suffix in READ_AT_START for path in edited):
             # An edit may be the cure for an exit, unless it is a log that our own output grows.

@@ -9,6 +9,7 @@ from functools import partial
 
 from statebook.config.watch import Project
 from statebook.control import metrics
+from statebook.control.oversight import Oversight
 from statebook.control.queue import WorkQueue
 from statebook.control.reconciler import Scope, Services
 from statebook.control.references import References
@@ -81,10 +82,12 @@ async def _start(
     references = References(api, queue.add, not options.namespaces, options.timing)
     stack.callback(references.close)
     events = await enter(posting_events(api))
+    oversight = Oversight(api, events, options.timing.backoff)
+    await enter(oversight.archive.working())
     executor = await enter(open_executor(options.executor, project))
     runner = Runner(executor, await enter(serve_proxy(api)), events, slots)
     scope = Scope(options.namespaces, options.shard.has, queue.add)
-    services = Services(api, events, runner, slots, references, scope, options.timing)
+    services = Services(api, events, runner, slots, references, scope, options.timing, oversight)
     if options.osdk_metric_port:
         await enter(serve_playbook_metrics(options.osdk_metric_port))
     reconcilers = {

@@ -117,14 +117,12 @@ def operator(
     cluster: Cluster, start_operator: Callable[..., Operator], pytestconfig: pytest.Config
 ) -> Operator:
     """The project's operator, running, with the project's CRDs installed."""
-    from statebook.config.crds import completed_crds
     from statebook.config.load import load_project
-    from statebook.history.installation import history_crds
+    from statebook.history.installation import crds_to_install
 
     watches_file = pytestconfig.rootpath / pytestconfig.getini("statebook_watches_file")
     with _without_traceback():
-        project = load_project(watches_file)
-        cluster.apply(completed_crds(project) + history_crds(project))
+        cluster.apply(crds_to_install(load_project(watches_file)))
         return start_operator(watches_file)
 
 

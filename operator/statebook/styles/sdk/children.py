@@ -35,6 +35,8 @@ class Children(ChildSet):
         super().__init__()
         self._watch, self._namespaces, self.owner = watch, namespaces, owner
         self._digests: dict[Ref, str] = {}
+        self.drifted: dict[str, bool] = {}
+        """Since the last run, by name: whether it is gone."""
 
     def __contains__(self, ref: Ref) -> bool:
         return ref in self._digests
@@ -54,6 +56,8 @@ class Children(ChildSet):
         read = read_children(api, dict(self._digests), references, lambda _, obj: _digest(obj))
         drifted = [child async for child in read if child.drifted]
         for child in drifted:  # only now, as an error above has the step repeated
+            kind = child.obj["kind"] if child.obj else child.ref.resource.plural
+            self.drifted[f"{kind} {child.ref}"] = child.obj is None
             if child.obj is None:
                 self.remove(child.ref)
                 self.deleted_by_others[child.ref] = f"{child.ref.resource.plural} {child.ref}"
@@ -73,6 +77,7 @@ class Children(ChildSet):
 
     def begin_run(self) -> None:
         """The run shows what it still relies on. A terminating child counts in any case."""
+        self.drifted = {}
         self._terminating = {k: v for k, v in self._terminating.items() if ref_of(v) in self}
 
     def _is_watched(self, ref: Ref, kind: str) -> bool:

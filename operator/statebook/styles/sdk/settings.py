@@ -9,6 +9,7 @@ from typing import Any
 
 from statebook.config.watch import SdkWatch
 from statebook.lifecycle.durations import parse_duration
+from statebook.lifecycle.verbosity import read_verbosity
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +57,18 @@ def for_object(kind: Settings, obj: Mapping[str, Any]) -> tuple[Settings, list[s
     except ValueError as error:
         problems.append(f"The annotation {VERBOSITY} is ignored: {error}.")
     return replace(kind, period=period, verbosity=verbosity), problems
+
+
+def verbosity_of(
+    watch: SdkWatch, kind: Settings, own: Settings, obj: Mapping[str, Any]
+) -> tuple[int, str | None]:
+    """With Statebook's annotation, and a warning about that.
+
+    Operator SDK's has no limit, which is safe only while the object's owner cannot read the output.
+    """
+    asked, problem = read_verbosity(obj["metadata"].get("annotations") or {}, watch.max_verbosity)
+    most = max(kind.verbosity, watch.max_verbosity) if watch.history else MOST_VERBOSE
+    return max(asked, min(own.verbosity, most)), problem
 
 
 def _from_environment(name: str, least: int, most: int) -> int | None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from statebook.config.watch import Watch
+from statebook.control.live_run import LiveRun
 from statebook.control.object_limits import readable
 from statebook.control.reconciler import Services
 from statebook.control.runner import Identity, Reporting
@@ -31,6 +32,7 @@ async def run_state(
     services: Services,
     watch: Watch,
     writer: StatusWriter,
+    live: LiveRun,
     owner: Owner,
     dependencies: Dependencies,
     time_left: float | None,
@@ -63,6 +65,7 @@ async def run_state(
         save=save,
         allow_empty_plays=watch.allow_empty_plays,
     )
+    run = live.watching(run, seen.annotations.verbosity)
     started, saving = time.monotonic(), asyncio.create_task(_save_children(writer, children))
     try:
         reporting = Reporting(seen.object, state, writer.log)
@@ -83,6 +86,9 @@ async def run_state(
         changed=bool(result.stats.get("changed")),
         children=children.children,
         terminating=children.terminating,
+        cancelled=live.cancelled.is_set(),
+        seconds=round(live.seconds, 3),
+        counts=live.progress.counts,
     )
 
 

@@ -36,6 +36,7 @@ from statebook.styles.states.credentials import connection_names
 from statebook.styles.states.dependencies import Dependencies, locate, read_dependencies
 from statebook.styles.states.letting_go import let_go, orphan_the_rest
 from statebook.styles.states.observe import observe_alone, observe_in_cluster
+from statebook.styles.states.overseen import overseen
 from statebook.styles.states.playbook import run_state
 from statebook.styles.states.protector import Protector
 from statebook.styles.states.status_writer import LostError, PlainCrdError, StatusWriter
@@ -83,6 +84,7 @@ class StatesReconciler:
         if isinstance(decision, Ignore):
             self._ignore(writer, ref, decision.note)
             return None
+        services.oversight.catch_up(watch, ref, obj, seen.record.runs)
         if isinstance(decision, Release):
             await self._release(writer, owner, decision)
             return None
@@ -103,20 +105,23 @@ class StatesReconciler:
             return Requeue(min(waits)) if waits else None
         before = writer.seen
         writer.log.info("Running: %s", decision.reason.value)
-        outcome = await run_state(
-            services,
-            watch,
-            writer,
-            owner,
-            dependencies,
-            decision.time_left,
-            seen.context.drifts,
-        )
-        with suppress(ApiError):  # then the next step notices a change, and Ready blinks
-            dependencies = await self._dependencies_now(ref, writer.seen, dependencies, outcome)
-        return await self._conclude(writer, before, outcome, dependencies)
+        async with overseen(services.oversight, watch, ref, writer, seen.context.drifts) as live:
+            outcome = await run_state(
+                services,
+                watch,
+                writer,
+                live,
+                owner,
+                dependencies,
+                decision.time_left,
+                seen.context.drifts,
+            )
+            with suppress(ApiError):  # then the next step notices a change, and Ready blinks
+                dependencies = await self._dependencies_now(ref, writer.seen, dependencies, outcome)
+            return await self._conclude(writer, before, outcome, dependencies)
 
     def urgency(self, obj: Mapping[str, Any]) -> bool | None:
+        self._services.oversight.notice(Ref.of(self.served.resource, dict(obj)), obj)
         seen = observe_alone(self._watch, obj)
         return seen.deleting or seen.requested or seen.record.generation != seen.inputs.generation
 
@@ -139,6 +144,8 @@ class StatesReconciler:
             self._services.events.post(writer.seen.object, "ManagedElsewhere", note, True)
 
     async def _release(self, writer: StatusWriter, owner: Owner, release: Release) -> None:
+        if release.orphan:  # the garbage collector would spare its PlaybookRuns too
+            self._services.oversight.archive.discard(owner.ref)
         try:
             names = connection_names(self._watch, writer.seen)
             await release_connection(self._services.api, owner, names, release.orphan)

@@ -19,14 +19,13 @@ def crds(
 
     Example: statebook crds | kubectl apply --server-side -f -
     """
-    from statebook.config.crds import completed_crds
     from statebook.config.files.mistakes import shown
     from statebook.config.files.scalars import format_documents
     from statebook.config.load import load_project
-    from statebook.history.installation import history_crds
+    from statebook.history.installation import crds_to_install
 
     project = load_project(watches_file)
-    if not (completed := completed_crds(project) + history_crds(project)):
+    if not (completed := crds_to_install(project)):
         raise ConfigError(
             f"no CRD found; put the project's CRDs in {shown(project.root / 'crds')}/"
         )

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from statebook.config.watch import SdkWatch
 from statebook.control import metrics
+from statebook.control.live_run import LiveRun
 from statebook.control.object_limits import readable
 from statebook.control.runlog import Log
 from statebook.control.runner import Identity, Reporting, Runner
@@ -14,7 +15,6 @@ from statebook.execution.run import Result, Run
 from statebook.kube.resources import Object
 from statebook.lifecycle.durations import parse_duration
 from statebook.lifecycle.terminating import waiting_for
-from statebook.lifecycle.tracker import Reason
 from statebook.styles.sdk.children import Children
 from statebook.styles.sdk.conditions import Outcome
 from statebook.styles.sdk.settings import Settings
@@ -30,7 +30,7 @@ async def run_entry(
     settings: Settings,
     obj: Object,
     children: Children,
-    reason: Reason,
+    live: LiveRun,
     log: Log,
 ) -> Outcome:
     finalizer = watch.finalizer if "deletionTimestamp" in obj["metadata"] else None
@@ -41,20 +41,20 @@ async def run_entry(
         whole = object_variable(watch)
         log.warning("An object cannot set %s. Playbooks can read it in %s_spec.", names, whole)
     level = logging.INFO if settings.logs_output else logging.DEBUG
-    verbosity = ["-" + "v" * settings.verbosity] if settings.verbosity else []
     inject_on = _INJECT_ON if settings.injects_owner else ()
-    state = "Finalize" if finalizer else "Reconcile"
-    log.info("Running%s: %s", " the finalizer" if finalizer else "", reason.value)
+    state, reason = live.spec.state, live.spec.reason
+    log.info("Running%s: %s", " the finalizer" if finalizer else "", reason)
     run = Run(
         playbook=finalizer.playbook if finalizer else watch.playbook,
         inputs=variables.text,
         vars=variables.templates,
         secrets=frozenset(_secrets_in(watch, obj)),
-        arguments=(*verbosity, *settings.arguments),
+        arguments=settings.arguments,
         allow_empty_plays=watch.allow_empty_plays,
         as_sdk=True,
         workspace=children.owner.uid,
     )
+    run = live.watching(run, settings.verbosity)
     identity = Identity(children.owner, children, inject_on, reads_by_list=True)
     children.begin_run()
     outcome = _outcome(await runner.run(run, identity, Reporting(obj, state, log, level)))
@@ -62,8 +62,9 @@ async def run_entry(
     if not finalizer and (waiting := waiting_for(children.terminating)):
         log.info("%s", waiting)
         outcome = replace(outcome, waiting=waiting)
+    live.ended_with(outcome.failure, live.cancelled.is_set())
     result = "failure" if outcome.failure else "success"
-    metrics.RUNS.labels(watch.kind, state, reason.value, result).inc()
+    metrics.RUNS.labels(watch.kind, state, reason, result).inc()
     return outcome
 
 

@@ -6,13 +6,15 @@ Guarantees
 - A write that fails after a run is repeated, and the run is not.
 
 Caveats
-- Nothing of ours is stored on the object, so a restart runs every object once.
+- Nothing of ours is stored on the object, so a restart runs every object once, also one whose
+  last run was cancelled.
 """
 
 import random
+import secrets
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from statebook.config.watch import SdkWatch
@@ -20,20 +22,26 @@ from statebook.control.drift import LOOK_AGAIN
 from statebook.control.object_limits import refusal
 from statebook.control.reconciler import Requeue, Scope, Services
 from statebook.control.runlog import object_log
+from statebook.history.playbook_run import RunSpec
+from statebook.history.specs import spec_of
 from statebook.kube.client.api import ApiError
 from statebook.kube.client.discovery import Served
 from statebook.kube.resources import Object, Ref, finalizers
+from statebook.lifecycle.annotations import CANCEL, RECONCILE_AT
 from statebook.lifecycle.durations import format_duration, format_time
+from statebook.lifecycle.record import RunRecord, Runs
 from statebook.lifecycle.selectors import parse_selector
-from statebook.lifecycle.tracker import Reason
+from statebook.lifecycle.tracker import Reason, Tracker
 from statebook.styles.sdk import conditions
 from statebook.styles.sdk.children import Children, owner_of
 from statebook.styles.sdk.concurrency import ConcurrencyLimit
 from statebook.styles.sdk.conditions import Conditions, Outcome
 from statebook.styles.sdk.playbook import run_entry
-from statebook.styles.sdk.schedule import Due, Schedule, tracker_of
-from statebook.styles.sdk.settings import Settings, for_kind, for_object
+from statebook.styles.sdk.schedule import Due, Schedule, annotations_of, tracker_of
+from statebook.styles.sdk.settings import Settings, for_kind, for_object, verbosity_of
 from statebook.styles.sdk.writes import write_conditions, write_finalizer
+
+_URGENT = (Reason.SPEC_CHANGED, Reason.REQUESTED)
 
 
 @dataclass
@@ -58,8 +66,8 @@ class SdkReconciler:
         self._limit = ConcurrencyLimit(self._settings.runs_at_once, scope.wake)
         self._started = format_time(time.time(), "seconds")
         self._memories: dict[Ref, _Memory] = {}
-        self._last_events: dict[Ref, tuple[str, bool]] = {}
-        """The tracker in each object's last event, and whether it was selected."""
+        self._last_events: dict[Ref, tuple[object, ...]] = {}
+        """What mattered in each object's last event."""
 
     def urgency(self, obj: Mapping[str, Any]) -> bool | None:
         """`_last_events` is shared with the watching thread, by single operations only."""
@@ -67,7 +75,10 @@ class SdkReconciler:
         before = self._last_events.get(ref)
         if not self._scope.has(ref) or not (selected or before):
             return None
-        now = self._last_events[ref] = tracker_of(self._watch, obj), selected
+        request, cancel = map(annotations_of(obj).get, (RECONCILE_AT, CANCEL))
+        if cancel:
+            self._services.oversight.notice(ref, obj)
+        now = self._last_events[ref] = tracker_of(self._watch, obj), selected, request, cancel
         return None if now == before else before is not None or self._is_new(obj)
 
     async def reconcile(self, ref: Ref, obj: Object) -> Requeue | None:
@@ -79,6 +90,8 @@ class SdkReconciler:
             children = Children(self._watch, owner_of(ref, obj), self._scope.namespaces)
             schedule = Schedule(self._services.timing.backoff)
             memory = self._memories[ref] = _Memory(children, schedule)
+            never_ran = self._has_status and not conditions.of_runs(obj)
+            self._services.oversight.catch_up(self._watch, ref, obj, Runs() if never_ran else None)
         waits = False
         try:
             if memory:
@@ -97,7 +110,7 @@ class SdkReconciler:
                 await self._refuse(ref, obj, memory, refused)
                 return None
             first = due.reason is Reason.TRANSITION
-            urgent = self._is_new(obj) if first else due.reason is Reason.SPEC_CHANGED
+            urgent = self._is_new(obj) if first else due.reason in _URGENT
             slots = self._services.slots
             if waits := not (self._limit.enter(ref, urgent) and slots.claim(ref, due.reason)):
                 return None
@@ -131,7 +144,10 @@ class SdkReconciler:
         return bool(finalizer and finalizer.name in finalizers(obj) and not memory.finalized)
 
     async def _next_run(self, obj: Object, memory: _Memory) -> Due | None:
-        memory.schedule.see(tracker_of(self._watch, obj), time.monotonic())
+        asked = annotations_of(obj)
+        memory.schedule.see(tracker_of(self._watch, obj), time.monotonic(), asked.get(RECONCILE_AT))
+        if memory.schedule.cancel(run_id := asked.get(CANCEL, "").strip()):
+            self._tell_of_cancel(memory.children.owner.ref, obj, run_id)
         if await memory.children.changed(self._services.api, self._services.references):
             memory.schedule.child_changed(time.monotonic())
         if await memory.children.wait_ended(self._services.api):
@@ -150,21 +166,27 @@ class SdkReconciler:
 
     async def _run(self, ref: Ref, obj: Object, memory: _Memory, reason: Reason) -> None:
         api, watch, schedule = self._services.api, self._watch, memory.schedule
-        log, deleting = object_log(watch.kind, ref), "deletionTimestamp" in obj["metadata"]
+        spec, deleting = self._spec(obj, memory, reason), "deletionTimestamp" in obj["metadata"]
+        log = object_log(watch.kind, ref, run=spec.id)
         settings, problems = for_object(self._settings, obj)
+        verbosity, bad_verbosity = verbosity_of(watch, self._settings, settings, obj)
+        settings = replace(settings, verbosity=verbosity)
         memory.refused = None
         if watch.finalizer:
             obj = await write_finalizer(api, ref, obj, watch.finalizer.name, True)
         obj = await self._write(
             ref, obj, memory, conditions.at_start(conditions.stored(obj), time.time())
         )
-        for problem in problems:
+        for problem in filter(None, (*problems, bad_verbosity)):
             log.warning("%s", problem)
             self._services.events.post(obj, "BadAnnotation", problem, True)
-        outcome = await run_entry(
-            self._services.runner, watch, settings, obj, memory.children, reason, log
-        )
+        runner, at_rest = self._services.runner, reason is not Reason.POLL
+        with self._services.oversight.following(watch, ref, obj, spec, at_rest) as run:
+            outcome = await run_entry(runner, watch, settings, obj, memory.children, run, log)
         schedule.ran(outcome, settings.period, time.monotonic(), random.random())
+        schedule.last_run = spec.id
+        if run.cancelled.is_set() and schedule.cancel(spec.id):
+            self._tell_of_cancel(ref, obj, spec.id)
         memory.unwritten, memory.finalized = outcome, deleting and outcome.complete
         if outcome.failure and schedule.due:
             pause = format_duration(schedule.due.at - schedule.ended)
@@ -175,6 +197,26 @@ class SdkReconciler:
         live = await api.get(ref)
         if live and live["metadata"]["uid"] == obj["metadata"]["uid"]:
             await self._write_outcome(ref, live, memory)
+
+    def _spec(self, obj: Object, memory: _Memory, reason: Reason) -> RunSpec:
+        metadata = obj["metadata"]
+        state = "Finalize" if "deletionTimestamp" in metadata else "Reconcile"
+        # Not our tracker: for a Secret, whoever reads the record could test guesses against it.
+        version = "" if "generation" in metadata else metadata["resourceVersion"]
+        inputs = Tracker(metadata.get("generation", 0), version)
+        request = annotations_of(obj).get(RECONCILE_AT)
+        run = RunRecord(secrets.token_hex(4), state, reason, inputs, time.time(), request=request)
+        spec = spec_of(obj, run, memory.children.drifted)
+        at_start_up = reason is Reason.TRANSITION and not self._is_new(obj)
+        return replace(spec, routine=spec.routine or at_start_up)
+
+    def _tell_of_cancel(self, ref: Ref, obj: Object, run_id: str) -> None:
+        message = (
+            f"Run {run_id} was cancelled. Nothing runs until the object is edited, "
+            f"{RECONCILE_AT} gets a new value, or the operator restarts."
+        )
+        object_log(self._watch.kind, ref).warning("%s", message)
+        self._services.events.post(obj, "Cancelled", message, True, optional=True)
 
     async def _write_outcome(self, ref: Ref, obj: Object, memory: _Memory) -> Object:
         if memory.unwritten:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from statebook.config.watch import SdkWatch
+from statebook.lifecycle.annotations import CANCEL
 from statebook.lifecycle.backoff import Backoff
 from statebook.lifecycle.tracker import Reason, digest
 from statebook.styles.sdk.conditions import Outcome
@@ -15,12 +16,17 @@ _THROTTLE_AFTER = 3
 _BOOKKEEPING = ("resourceVersion", "managedFields", "finalizers")
 
 
+def annotations_of(obj: Mapping[str, Any]) -> Mapping[str, str]:
+    return obj["metadata"].get("annotations") or {}
+
+
 def tracker_of(watch: SdkWatch, obj: Mapping[str, Any]) -> str:
     """Differs after each change that starts a run. Status is never part of it."""
-    metadata = obj["metadata"]
+    # To cancel a run must not start the next.
+    annotations = {k: v for k, v in annotations_of(obj).items() if k != CANCEL}
+    metadata = {**obj["metadata"], "annotations": annotations}
     if "generation" in metadata:
-        annotations = metadata.get("annotations") if watch.watch_annotations else None
-        content = [metadata["generation"], annotations or None]
+        content = [metadata["generation"], annotations if watch.watch_annotations else None]
     else:
         # An item of a list has no apiVersion or kind.
         content = [
@@ -45,16 +51,38 @@ class Schedule:
     self_triggered: int = 0
     """How many runs in a row were followed at once by a change to a child."""
     ended: float = 0.0
+    request: str | None = None
+    """The last value of `reconcile-at`."""
+    last_run: str | None = None
+    """Its id, until a request to cancel it has been answered."""
+    cancelled: bool = False
 
-    def see(self, tracker: str, now: float) -> None:
+    def see(self, tracker: str, now: float, request: str | None = None) -> None:
+        requested = self.tracker is not None and request not in (None, self.request)
+        self.request = request or self.request
         if tracker != self.tracker:
             self.due = Due(now, Reason.SPEC_CHANGED if self.tracker else Reason.TRANSITION)
             self.tracker, self.failures, self.self_triggered = tracker, 0, 0
+            self.cancelled = False
+        if requested:
+            self.due, self.cancelled = Due(now, Reason.REQUESTED), False
+
+    def cancel(self, run_id: str | None) -> bool:
+        """Drops the retry or poll that would follow that run, if it was the last one."""
+        if run_id is None or run_id != self.last_run:
+            return False
+        self.last_run = None
+        if not (self.due and self.due.reason in (Reason.RETRY, Reason.POLL)):
+            return False
+        self.due, self.cancelled = None, True
+        return True
 
     def child_changed(self, now: float, even_if_failing: bool = False) -> None:
         """A playbook that fights with another writer over a child is slowed like a failing one."""
-        if (self.failures and not even_if_failing) or (
-            self.due and self.due.reason is Reason.DRIFT
+        if (
+            self.cancelled
+            or (self.failures and not even_if_failing)
+            or (self.due and self.due.reason is Reason.DRIFT)
         ):
             return
         self.self_triggered = (

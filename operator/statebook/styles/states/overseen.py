@@ -26,7 +26,7 @@ async def overseen(
     """Around a run and its conclusion, since a playbook that succeeds may still set a bad fact."""
     obj, run = writer.seen.object, writer.seen.record.runs.running
     assert run
-    spec = spec_of(obj, run, {str(drift.child): drift.digest is None for drift in drifts})
+    spec = spec_of(obj, run, {str(d.child): d.digest is None for d in drifts if not d.only_status})
     settled = watch.rules.machine.states[run.state].settled
     with oversight.following(watch, ref, obj, spec, at_rest=settled) as live:
         showing = asyncio.create_task(_show_task(writer, live))

@@ -1,0 +1,14 @@
+"""The speed-ups for tasks on other machines. A project that has none does not wait for them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from statebook.execution.warm.internals.remote import payloads, sessions
+
+
+def speed_up(modules: Mapping[str, str]) -> list[Path]:
+    """`modules` has names by path. Returns the files that must not change under the launcher."""
+    files_read: list[Path] = []
+    payloads.share(modules, files_read)
+    sessions.skip_the_client()
+    return files_read

@@ -19,7 +19,7 @@ class VaultPassword:
     dependency: str
     key: str
     files: tuple[Path, ...] = ()
-    """All that the kind's playbooks use, some of which hold vaults."""
+    """Where its vaults may be: the project's folder, and the files that it uses outside that."""
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import yaml
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from statebook.config.ansible.layout import files_under
 from statebook.execution.facts import texts_in
 from statebook.execution.redaction.ordinary import secrets_among
 from statebook.execution.run import FILES, Run
@@ -38,13 +39,20 @@ def unlocked(run: Run, password: str, files: tuple[Path, ...]) -> Run:
 @lru_cache(maxsize=32)
 def _vaulted(files: tuple[Path, ...], password: str) -> frozenset[str]:
     found: set[str] = set()
-    for path in files:
+    for envelope, whole_file in _vaults_in(files):
+        if text := _decrypt(envelope, password):
+            found.update(secrets_among(_entries(text, whole_file)))
+    return frozenset(found)
+
+
+@cache
+def _vaults_in(files: tuple[Path, ...]) -> set[tuple[str, bool]]:
+    vaults: set[tuple[str, bool]] = set()
+    for path in (path for each in files for path in files_under(each)):
         with suppress(OSError):
             content = path.read_bytes() if path.stat().st_size <= _LARGEST_FILE else b""
-            for vault in _VAULT.finditer(content):
-                if text := _decrypt(vault[1].decode(), password):
-                    found.update(secrets_among(_entries(text, whole_file=vault.start() == 0)))
-    return frozenset(found)
+            vaults.update((m[1].decode(), m.start() == 0) for m in _VAULT.finditer(content))
+    return vaults
 
 
 def _entries(text: str, whole_file: bool) -> Iterator[tuple[str, str]]:

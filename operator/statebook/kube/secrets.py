@@ -3,6 +3,9 @@
 import base64
 from collections.abc import Mapping
 
+MADE_FOR = "statebook.dev/connection-of"
+"""On a connection Secret: its object, without the uid, so it outlasts `orphan` and a restore."""
+
 
 def decoded(data: Mapping[str, str | None]) -> dict[str, str]:
     """A value that is no text stays in base64."""

@@ -73,11 +73,14 @@ def credential_fields(
 ) -> dict[str, Any]:
     """The fields of a Watch. `is_valid` is false for a key whose mistake has been reported."""
     fields: dict[str, Any] = {}
+    # Elsewhere an empty key counts as none. Here that would give runs the operator's rights.
+    written = (*place.steps, "serviceAccount") in place.lines
     if (secret := given.connection_secret) and is_valid("connectionSecret"):
         if not (secret.name_from or secret.suffix):
             (place / "connectionSecret").report("connectionSecret needs `nameFrom` or `suffix`")
         fields["connection_secret"] = ConnectionSecret(**dict(secret))
-    if (account := given.service_account) and is_valid("serviceAccount"):
+    if (written or given.service_account) and is_valid("serviceAccount"):
+        account = given.service_account or ServiceAccountSchema()
         if not (account.name_from or account.default):
             (place / "serviceAccount").report("serviceAccount needs `nameFrom` or `default`")
         fields["service_account"] = ServiceAccount(**dict(account))
@@ -88,7 +91,9 @@ def credential_fields(
             at.report(f"vaultPassword: {name} is no dependency{fix}")
         elif dependency.kind != "Secret":
             at.report(f"vaultPassword: {name} must be a Secret")
-        fields["vault_password"] = VaultPassword(vault.dependency, vault.key, tuple(sources))
+        root = place.mistakes.file.parent
+        outside = sorted(path for path in sources if not path.is_relative_to(root))
+        fields["vault_password"] = VaultPassword(vault.dependency, vault.key, (root, *outside))
     return fields
 
 

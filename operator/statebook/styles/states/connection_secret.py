@@ -23,10 +23,8 @@ from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.metadata_patch import remove_finalizers
 from statebook.kube.client.ownership import OWNER, Owner, retained, set_owned
 from statebook.kube.resources import SECRETS, Object, Ref, finalizers
-from statebook.kube.secrets import decoded, encoded
+from statebook.kube.secrets import MADE_FOR, decoded, encoded
 
-MADE_FOR = "statebook.dev/connection-of"
-"""Names the object without its uid, so it outlasts `orphan` and a restore from a backup."""
 FINALIZER = "statebook.dev/connection"
 
 _TRIES = 6
@@ -74,6 +72,14 @@ async def free(api: Api, secret: Object) -> Object | None:
     ref = Ref.of(SECRETS, secret)
     await remove_finalizers(api, ref, secret, [FINALIZER])
     return await api.get(ref)
+
+
+async def free_all(api: Api, owner: Owner, names: Iterable[str]) -> None:
+    """For an object that goes without its operator. The garbage collector does the rest."""
+    for name in names:
+        secret = await api.get(secret_ref(api, owner, name))
+        if secret and is_ours(owner, secret) and FINALIZER in finalizers(secret):
+            await remove_finalizers(api, Ref.of(SECRETS, secret), secret, [FINALIZER])
 
 
 async def release_connection(api: Api, owner: Owner, names: Iterable[str], orphan: bool) -> None:

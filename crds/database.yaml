@@ -39,6 +39,12 @@ spec:
                 - rule: has(self.owner) == has(oldSelf.owner) && (!has(self.owner) || self.owner == oldSelf.owner)
                   fieldPath: .owner
                   message: is immutable, because the tables would stay with the old role
+                - rule: "!has(self.generatePassword) || !self.generatePassword || has(self.writeConnectionSecretToRef)"
+                  fieldPath: .generatePassword
+                  message: needs writeConnectionSecretToRef, which is where the password is kept
+                - rule: "!has(self.generatePassword) || !self.generatePassword || !has(self.passwordSecretRef)"
+                  fieldPath: .generatePassword
+                  message: does not go with passwordSecretRef; keep one
               properties:
                 serverSecretRef:
                   description: >-
@@ -74,7 +80,7 @@ spec:
                 passwordSecretRef:
                   description: >-
                     The Secret in this namespace with the owner's password. With it, this object creates the
-                    role, follows the password and drops the role. Without it, the role must exist and is used as it is.
+                    role, follows the password and drops the role. Without it or generatePassword, the role must exist and is used as it is.
                   type: object
                   required: [name]
                   properties:
@@ -89,6 +95,23 @@ spec:
                       minLength: 1
                       maxLength: 253
                       default: password
+                generatePassword:
+                  description: >-
+                    Make the owner's password, once, and keep it in the connection Secret. The role is managed
+                    as with passwordSecretRef.
+                  type: boolean
+                writeConnectionSecretToRef:
+                  description: >-
+                    A Secret to create in this namespace, with the keys host, port, dbname, username and uri,
+                    and where they are known password, sslmode and ca.crt.
+                  type: object
+                  required: [name]
+                  properties:
+                    name:
+                      description: The Secret's name.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
                 connectionLimit:
                   description: The most sessions that the database takes at once, or -1 for no limit.
                   type: integer

@@ -3,6 +3,9 @@
   hosts: localhost
   gather_facts: false
   tasks:
+    - name: Publish the connection
+      ansible.builtin.import_tasks: tasks/connection.yml
+
     - name: Mark it as ours
       ansible.builtin.import_tasks: tasks/database.yml
       vars:

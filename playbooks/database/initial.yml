@@ -3,6 +3,9 @@
   hosts: localhost
   gather_facts: false
   tasks:
+    - name: Publish the connection
+      ansible.builtin.import_tasks: tasks/connection.yml
+
     - name: Check that the names are free, so that a refused object can still import
       ansible.builtin.import_tasks: tasks/database.yml
       vars:

@@ -6,6 +6,8 @@
     server: "{{ statebook.dependencies.server }}"
     password_key: "{{ statebook.spec.passwordSecretRef.key | default(none) }}"
     password_secret: "{{ statebook.dependencies.password | default({}, true) }}"
+    generates: "{{ statebook.spec.generatePassword | default(false) }}"
+    made_password: "{{ owner_password | default('') | string }}"
   block:
     - name: Make sure that the database is {{ database_state }}
       statebook.core.postgres_database:
@@ -22,7 +24,7 @@
         uid: "{{ statebook.object.metadata.uid }}"
         name: "{{ database_name | string }}"
         owner: "{{ database_owner | string }}"
-        password: "{{ password_secret.get(password_key, '') | string if password_key else omit }}"
+        password: "{{ password_secret.get(password_key, '') | string if password_key else made_password | string if generates else omit }}"
         connection_limit: "{{ statebook.spec.connectionLimit }}"
         external_id: "{{ (statebook.external_id or '') | string }}"
         external_role: "{{ statebook.external.role | default('') | string }}"

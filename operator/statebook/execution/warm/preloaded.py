@@ -66,7 +66,7 @@ def _load() -> list[Path]:
     from statebook.execution.warm import internals
 
     internals.check_names()
-    from statebook.execution.warm.internals import modules, plugins, shortcuts
+    from statebook.execution.warm.internals import modules, plugins, remote, shortcuts
 
     plugins.start()
     survey = Survey()
@@ -86,11 +86,12 @@ def _load() -> list[Path]:
             preload(module)
             if module.name == "ansible.modules.ping":
                 internals.check_answer(*modules.prepare(module, {}, {}).run(b"."))
+    in_payloads = remote.speed_up(paths) if survey.has_remote_hosts else []
     modules.install()
     shortcuts.take(survey)
     kubernetes_client.tune()
     plugins.finish()
-    return list(plugins.searched_paths())
+    return [*plugins.searched_paths(), *in_payloads]
 
 
 def _play_in_this_process(

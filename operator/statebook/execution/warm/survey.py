@@ -47,6 +47,8 @@ class Survey:
     documents: list[Path] = field(default_factory=list)
     """Playbooks, and files of tasks or variables."""
     template_files: list[Path] = field(default_factory=list)
+    has_remote_hosts: bool = False
+    """Whether a watch has `hosts`, or a play is for some that the default inventory lacks."""
     _other_files: list[Path] = field(default_factory=list)
     _rendered: set[tuple[str, tuple[tuple[str, object], ...]]] = field(default_factory=set)
     """Each as a file's name, or "" if that is computed, and the options that change its syntax."""
@@ -133,6 +135,7 @@ class Survey:
                     text for text in task.values() if isinstance(text, str) and "=" in text
                 )
                 self.plugins.update(("lookup", key[5:]) for key in task if key.startswith("with_"))
+                self.has_remote_hosts |= task.get("hosts", "all") not in ("all", "localhost")
                 if "hosts" in task and task.get("gather_facts") not in ("false", "False", "no"):
                     self.actions.add("gather_facts")
                 for key in _TASK_LISTS:

@@ -1,0 +1,27 @@
+# ssh's KnownHostsCommand for `hostKeys: firstUse`: it prints a host's key if that is to be trusted.
+# Only a fingerprint is pinned, because a thousand RSA keys would not fit into an object's status.
+files=$1 endpoint=$2 reason=$3 name=$4 type=$5 key=$6 fingerprint=$7
+
+[ "$reason" = HOSTNAME ] || exit 0
+
+# The Secret's known_hosts has the last word on the hosts that it lists.
+if ssh-keygen -F "$endpoint" -f "$files/known_hosts" >/dev/null; then
+    exit 0
+fi
+
+pinned() {
+    while read -r where pin; do
+        if [ "$where" = "$endpoint" ] && [ -n "$pin" ]; then
+            echo "$pin"
+            return
+        fi
+    done <"$files/contacts"
+}
+
+# Two connections may both append. Reading again makes the first line count for both.
+[ -n "$(pinned)" ] || echo "$endpoint $fingerprint" >>"$files/contacts"
+if [ "$(pinned)" != "$fingerprint" ]; then
+    echo "Host key for $endpoint has changed" >&2
+    exit 1
+fi
+echo "$name $type $key"

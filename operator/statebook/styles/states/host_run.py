@@ -1,0 +1,122 @@
+"""What a run on an object's hosts is given, and what its result says about each of them."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from statebook.config.watch import Watch
+from statebook.control import metrics
+from statebook.control.slots import Slots
+from statebook.errors import StatebookError
+from statebook.execution.events import Event, TaskStarted
+from statebook.execution.run import FILES, Result, Run
+from statebook.execution.targets import INVENTORY, KNOWN_HOSTS, Targets
+from statebook.kube.resources import Ref
+from statebook.lifecycle.conclude import Outcome
+from statebook.lifecycle.hosts.plan import targets_of
+from statebook.lifecycle.hosts.results import tolerated
+from statebook.lifecycle.hosts.roster import pinned_keys, with_keys
+from statebook.lifecycle.hosts.values import DEGRADED, HostResult, HostsOutcome
+from statebook.lifecycle.record import Record
+from statebook.styles.states.dependencies import Dependencies
+from statebook.styles.states.status_writer import StatusWriter
+
+_PIN_EVERY = 1.0
+
+
+class HostRun:
+    """Changes nothing for a kind without `hosts`."""
+
+    def __init__(self, watch: Watch, record: Record, slots: Slots, ref: Ref) -> None:
+        """`record` names the run, and `ref` has a run slot."""
+        self._watch, self._record, self._targets = watch, record, targets_of(record)
+        self._forks = watch.ssh and slots.widen(ref, len(self._targets), watch.ssh.forks)
+        self._logins: set[str] = set()
+        self._began = False
+        self._keys: dict[str, str] = {}
+        self._pinned = asyncio.Event()
+
+    def given(self, run: Run, dependencies: Dependencies) -> Run:
+        ssh, rules = self._watch.ssh, self._watch.rules.hosts
+        if ssh is None or rules is None:
+            return run
+        targets = Targets(
+            self._targets,
+            dependencies.values.get(ssh.credentials, {}) if self._targets else {},
+            ssh.user,
+            ssh.jump,
+            pinned_keys(self._record.hosts) if ssh.first_use else None,
+            tolerated(rules, self._record),
+            ssh.default_pipelining,
+        )
+        arguments = [f"--inventory={each}" for each in (*ssh.inventories, f"{FILES}/{INVENTORY}")]
+        arguments += [f"--forks={self._forks}", *["--force-handlers"] * ssh.default_force_handlers]
+
+        def on_event(event: Event) -> None:
+            self._began |= isinstance(event, TaskStarted)
+            run.on_event(event)
+
+        return replace(
+            run,
+            files={**run.files, **targets.files()},
+            arguments=(*run.arguments, *arguments),
+            # Host keys are public, and masking their lines would hide addresses in every error.
+            secrets=run.secrets - {targets.credentials.get(KNOWN_HOSTS)},
+            on_event=on_event,
+            on_contact=self._note,
+            may_match_nothing=not self._targets,
+        )
+
+    async def pin_keys(self, writer: StatusWriter) -> None:
+        """Until cancelled. After a crash, a key that was not stored would be trusted afresh."""
+        with suppress(StatebookError):  # the conclusion meets the same error, and reports it
+            while await self._pinned.wait():
+                self._pinned.clear()
+                await writer.amend(lambda old: replace(old, hosts=with_keys(old.hosts, self._keys)))
+                await asyncio.sleep(_PIN_EVERY)
+
+    def concluded(self, outcome: Outcome, result: Result) -> Outcome:
+        if self._watch.ssh is None:
+            return outcome
+        lost = {name for name, n in result.hosts.items() if n["failures"] or n["unreachable"]}
+        failure = result.failure
+        played_out = failure is None or (failure.played_out and lost <= self._targets.keys())
+        results, reached = {}, set()
+        for name, host in self._targets.items():
+            counts = result.hosts.get(name, {})
+            if found := _result(counts, played_out, ran=self._began):
+                results[name] = found
+                metrics.HOST_RESULTS.labels(self._watch.kind, found.value).inc()
+            # Without a recap, the last logins may have gone unreported.
+            unknown = self._began and not result.hosts
+            if unknown or host.endpoint in self._logins or counts.get("changed"):
+                reached.add(name)
+        hosts = HostsOutcome(
+            results, result.host_failures, frozenset(reached), self._keys, played_out
+        )
+        facts = outcome.facts
+        if any(condition.type == DEGRADED for condition in facts.conditions):
+            others = tuple(each for each in facts.conditions if each.type != DEGRADED)
+            problem = f"the condition {DEGRADED} is written by Statebook itself"
+            facts = replace(facts, conditions=others, problem=facts.problem or problem)
+        return replace(outcome, facts=facts, hosts=hosts)
+
+    def _note(self, endpoint: str, key: str | None) -> None:
+        assert self._watch.ssh
+        hosts = filter(None, (self._watch.ssh.jump, *self._targets.values()))
+        if key is None:
+            self._logins.add(endpoint)
+        elif any(host.endpoint == endpoint for host in hosts):  # a play may have set another port
+            self._keys.setdefault(endpoint, key)
+            self._pinned.set()
+
+
+def _result(counts: Mapping[str, int], played_out: bool, ran: bool) -> HostResult | None:
+    if counts.get("unreachable"):
+        return HostResult.UNREACHABLE
+    if counts.get("failures"):
+        return HostResult.FAILED
+    if played_out:
+        return HostResult.OK if counts else None
+    return HostResult.UNFINISHED if ran else None

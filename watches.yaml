@@ -13,6 +13,7 @@
   dependencies:
     server: {kind: Secret, nameFrom: spec.serverSecretRef.name}
     password: {kind: Secret, nameFrom: spec.passwordSecretRef.name, optional: true, neededForDeletion: false}
+  connectionSecret: {nameFrom: spec.writeConnectionSecretToRef.name, keepForDeletion: false}
   vars:
     database_name: "{{ statebook.spec.name | default(statebook.name) | string }}"
     database_owner: "{{ statebook.spec.owner | default(database_name) | string }}"

@@ -13,6 +13,7 @@ _PLAY = "`- hosts: localhost`, with its tasks under `tasks`"
 _REWORDED = {
     "Empty playbook": f"the playbook is empty; start it with {_PLAY}",
     "must be a list of plays": f"a playbook is a list of plays; start it with {_PLAY}",
+    "no vault secrets": "it uses a vault; say where the password is with `vaultPassword`",
     "missing quotes around a template": 'not valid YAML: quote a value that starts with "{{"',
 }
 _FIXES = {

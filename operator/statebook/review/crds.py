@@ -12,6 +12,7 @@ from statebook.config.watch import Project, Watch
 from statebook.config.watches.field_types import format_field_path
 from statebook.errors import ConfigError
 from statebook.kube.resources import Object
+from statebook.review.credentials import credential_findings
 from statebook.review.findings import Finding, at, at_line
 from statebook.webhooks.kinds import Kind
 
@@ -46,6 +47,7 @@ def watch_findings(
             fix = "put it there" if needed else "put it there, or install it in another way"
             yield Finding(f"{folder} has no CRD for {name}; {fix}", at(place), warning=not needed)
         return
+    yield from credential_findings(watch, crd, place)
     for problem in Kind(watch, crd).problems():
         yield Finding(problem, at(place))
     for name, dependency in watch.dependencies.items():

@@ -13,6 +13,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 _PLACE_IN_TEXT = re.compile(r"The error appears to be in '(.+?)': line (\d+)")
 _AFTER_THE_CAUSE = re.compile(r"\n\s*(?:The error appears|The offending line|Searched in)")
@@ -135,6 +136,24 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else _UNKNOWN
 
 
+@contextlib.contextmanager
+def _vaults_as_empty() -> Iterator[None]:
+    """But for those that ansible.cfg has a password for."""
+    from ansible.errors import AnsibleError
+    from ansible.parsing.vault import VaultLib
+
+    normal = VaultLib.decrypt_and_get_vault_id
+
+    def decrypt(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return normal(*args, **kwargs)
+        except AnsibleError:
+            return b"", None, None
+
+    with mock.patch.object(VaultLib, normal.__name__, decrypt):
+        yield
+
+
 def _answers(requests: list[dict[str, str]]) -> Iterator[dict[str, Any]]:
     from ansible import constants
     from ansible.cli.playbook import PlaybookCLI
@@ -156,7 +175,8 @@ def _answers(requests: list[dict[str, str]]) -> Iterator[dict[str, Any]]:
         variables.extra_vars.clear()
         variables.extra_vars.update(loader.load_from_file(request["vars"]))
         walk = _Walk(loader, variables)
-        walk.playbook(request["playbook"])
+        with _vaults_as_empty() if request["unlocked"] else contextlib.nullcontext():
+            walk.playbook(request["playbook"])
         yield {"errors": walk.errors, "tasks": walk.tasks}
 
 

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,12 +39,20 @@ class Loaded:
     tasks: Sequence[Task]
 
 
-def load_playbooks(root: Path, wanted: Sequence[tuple[Source, Mapping[str, Any]]]) -> list[Loaded]:
-    """One for each playbook or role, which is loaded with the variables beside it."""
+def load_playbooks(
+    root: Path, wanted: Sequence[tuple[Source, Mapping[str, Any]]], unlocked: Container[Source] = ()
+) -> list[Loaded]:
+    """One for each playbook or role, which is loaded with the variables beside it.
+
+    Runs of those `unlocked` get a vault password, which is in the cluster and not at hand here.
+    """
     with tempfile.TemporaryDirectory(prefix="statebook-check-") as name:
         scratch = Path(name).resolve()
         (scratch / "tmp").mkdir()
-        requests = [_request(root, scratch / str(n), *each) for n, each in enumerate(wanted)]
+        requests = [
+            _request(root, scratch / str(n), *each) | {"unlocked": each[0] in unlocked}
+            for n, each in enumerate(wanted)
+        ]
         result = subprocess.run(
             [sys.executable, "-P", "-c", _IN_RUN_ENVIRONMENT, scratch],
             input=json.dumps(requests),

@@ -14,6 +14,7 @@ from statebook.config.watch import Project, Watch
 from statebook.errors import ConfigError, StatebookError
 from statebook.kube.resources import Object
 from statebook.review.crds import crd_findings, watch_findings
+from statebook.review.credentials import connection_findings
 from statebook.review.facts import fact_findings
 from statebook.review.findings import Finding, at, findings_of
 from statebook.review.handlers import handler_findings
@@ -67,7 +68,8 @@ def _playbook_findings(
         for entry in project.entries
         for source in dict.fromkeys(playbook.source for playbook in entry.all_playbooks)
     ]
-    answers = load_playbooks(project.root, [(source, watch.vars) for watch, source in wanted])
+    unlocked = {p.source for w in project.watches if w.vault_password for p in w.all_playbooks}
+    answers = load_playbooks(project.root, [(s, watch.vars) for watch, s in wanted], unlocked)
     tasks = {}
     for (watch, source), loaded in zip(wanted, answers, strict=True):
         entry = at(places[watch.group, watch.kind])
@@ -82,6 +84,7 @@ def _playbook_findings(
         }
         yield from fact_findings(watch, crd_of(crds, watch.group, watch.kind), by_state)
         reached = [task for each in by_state.values() for task in each]
+        yield from connection_findings(watch, reached)
         yield from revision_findings(watch, project.root, reached)
         for task in reached:
             users[task.where].append((watch, task))

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
+from statebook.kube.secrets import MADE_FOR, decoded
 from statebook.local.api import ApiError, Object
 from statebook.local.client import Client
 from statebook.local.control_plane import ControlPlane
@@ -101,6 +102,17 @@ class Cluster(Client):
                 ) from tolerant.error
             time.sleep(0.1)
         return result
+
+    def connection(self, obj: Object) -> dict[str, str]:
+        """What its playbooks have stored with `statebook_connection`, decoded."""
+        __tracebackhide__ = True
+        uid = self.get(obj)["metadata"]["uid"]
+        for secret in self.list("Secret", obj["metadata"].get("namespace")):
+            metadata = secret["metadata"]
+            owners = [each["uid"] for each in metadata.get("ownerReferences", ())]
+            if uid in owners and MADE_FOR in metadata.get("annotations", ()):
+                return decoded(secret.get("data") or {})
+        return {}
 
     def history(self, obj: Object) -> list[Object]:
         """This copy of the object and every later version up to now, each one checked.

@@ -18,6 +18,7 @@ from statebook.lifecycle.status import stored_conditions
 from statebook.lifecycle.tracker import Reason
 from statebook.lifecycle.transitions import deadline_of
 from statebook.styles.registry import style_of
+from statebook.triage.credentials import credential_lines
 from statebook.triage.related import ChildReport, child_reports, observe_as_operator
 from statebook.triage.targets import Kind
 
@@ -49,6 +50,7 @@ async def explain(api: Api, kind: Kind, obj: Object, now: float) -> str:
         children = await child_reports(api, seen.record)
         seen, dependencies = await observe_as_operator(api, watch, Owner.of(ref, obj), seen)
         sections = [*_past(seen, now), ("Next run", list(_decided(watch, seen, now)))]
+        sections += [("Credentials", await credential_lines(api, watch, Owner.of(ref, obj), seen))]
         sections += [("Dependencies", dependencies), *_made(seen.record, children, now)]
     elif "statebook" in seen.status and kind.watch is None:
         children = await child_reports(api, seen.record)

@@ -11,6 +11,7 @@ from statebook.kube.resources import Object, Ref, finalizers
 from statebook.lifecycle.observation import Context, observe
 from statebook.lifecycle.rules import Names, Rules
 from statebook.styles.registry import style_of
+from statebook.styles.states.connection_secret import free_all
 from statebook.triage.owned import Owned, find_owned
 from statebook.triage.related import ChildReport, child_reports
 from statebook.triage.targets import Kind
@@ -23,6 +24,7 @@ class Plan:
     finalizers: tuple[str, ...]
     """Ours, of those that it has."""
     consequences: tuple[str, ...]
+    connection_secrets: tuple[str, ...] = ()
 
 
 async def plan_releases(api: Api, kind: Kind, objects: Sequence[Object]) -> list[Plan]:
@@ -49,7 +51,8 @@ async def _plan(api: Api, kind: Kind, obj: Object, owned: Owned) -> Plan:
     lines += [f"kept: the finalizer {name}, which still holds it" for name in others]
     if not seen.deleting:
         lines.append("It is not being deleted, so a running operator will put the finalizer back.")
-    return Plan(Ref.of(kind.resource, obj), obj, ours, tuple(lines))
+    whole, secrets = {**obj, "kind": kind.name}, seen.record.connection_secrets
+    return Plan(Ref.of(kind.resource, obj), whole, ours, tuple(lines), secrets)
 
 
 def _fate(each: ChildReport, uid: str) -> str:
@@ -80,5 +83,7 @@ def _unrecorded_fates(owner: Owner, owned: Owned) -> Iterator[str]:
 
 async def release(api: Api, plan: Plan) -> None:
     """Only from the object that was shown, not from another that has since taken its name."""
+    if plan.finalizers and plan.connection_secrets:
+        await free_all(api, Owner.of(plan.ref, plan.obj), plan.connection_secrets)
     if not await remove_finalizers(api, plan.ref, plan.obj, plan.finalizers):
         raise StatebookError(f"{plan.ref} was replaced meanwhile; run the command again")

@@ -40,6 +40,7 @@ from statebook.styles.states.overseen import overseen
 from statebook.styles.states.playbook import run_state
 from statebook.styles.states.protector import Protector
 from statebook.styles.states.status_writer import LostError, PlainCrdError, StatusWriter
+from statebook.styles.states.stranded_secrets import StrandedSecrets
 
 
 class StatesReconciler:
@@ -55,7 +56,8 @@ class StatesReconciler:
         self._waiting: set[Ref] = set()
         metrics.WAITING.labels(watch.kind).set_function(lambda: len(self._waiting))
         self._protector = Protector(watch, served, services)
-        services.duties.append(self._protector.work)
+        self._stranded = StrandedSecrets(services.api)
+        services.duties.extend((self._protector.work, self._stranded.work))
         for each in watch.dependencies.values():
             if each.is_elsewhere:
                 home = services.api.credentials.namespace
@@ -79,6 +81,7 @@ class StatesReconciler:
         seen, dependencies = await observe_in_cluster(
             services.api, watch, owner, obj, services.references, warn, self._protector
         )
+        self._stranded.note(owner, dependencies.credentials.connection)
         decision = decide(self._rules, seen, time.time(), secrets.token_hex(4))
         writer = StatusWriter(services, self._rules, ref, seen)
         if isinstance(decision, Ignore):
@@ -129,6 +132,7 @@ class StatesReconciler:
         self._services.references.follow(ref, (), ())
         self._protector.track(ref, ())
         self._waiting.discard(ref)
+        self._stranded.forget(ref)
         self._counts.drop(ref)
         self._told.discard(ref)
         self._pruned.pop(ref, None)

@@ -31,6 +31,27 @@ jobs:
           key: servers-${{ runner.os }}-${{ hashFiles('operator/statebook/local/binaries.py') }}
       - run: .ci/run
 
+  ansible-core:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        core: ["2.18", "2.19", newest]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Keep Kubernetes and PostgreSQL between runs
+        uses: actions/cache@v4
+        with:
+          path: ~/.cache/statebook
+          key: servers-${{ runner.os }}-${{ hashFiles('operator/statebook/local/binaries.py') }}
+      - run: make matrix
+        env:
+          CORES: ${{ matrix.core }}
+
   kind:
     runs-on: ubuntu-latest
     timeout-minutes: 30

@@ -1,12 +1,13 @@
 #!/bin/sh
 # Runs the executor's tests on the oldest, the usual and the newest ansible-core.
 # Arguments go to pytest. The newest needs Python 3.12 or later: NEWEST_PYTHON if that is set, else
-# one that uv finds or downloads.
+# one that uv finds or downloads. CORES picks among "2.18 2.19 newest".
 set -eu
 cd "$(dirname "$0")/../.."
 uv=${UV:-.venv/bin/uv}
 [ $# -gt 0 ] || set -- tests/execution
 
+cores=${CORES:-2.18 2.19 newest}
 newest_python=${NEWEST_PYTHON:->=3.12}
 
 if ! command -v "$uv" >/dev/null; then
@@ -24,6 +25,7 @@ fi
 check() {
     name=$1 python=$2 core=$3
     shift 3
+    case " $cores " in *" $name "*) ;; *) return 0 ;; esac
     environment=.venv-matrix-$name
     "$uv" venv --quiet --allow-existing --python "$python" "$environment" &&
         "$uv" pip install --quiet --python "$environment" \

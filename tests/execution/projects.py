@@ -79,9 +79,9 @@ class Site:
 
 
 @asynccontextmanager
-async def open_site(kind, root):
+async def open_site(kind, root, **options):
     before = set(psutil.Process().children())
-    async with open_executor(kind, Project(root / "watches.yaml", ())) as executor:
+    async with open_executor(kind, Project(root / "watches.yaml", ()), **options) as executor:
         (launcher,) = set(psutil.Process().children()) - before
         yield Site(root, executor, launcher)
 

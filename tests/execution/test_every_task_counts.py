@@ -45,7 +45,7 @@ TWO_HOSTS = play('- {add_host: {name: "{{ item }}", groups: pair}, loop: [a, b]}
 @both
 @pytest.mark.parametrize("call", ["fork", "pipe"])  # after and before the task's start is reported
 async def test_a_task_whose_worker_cannot_start_ends_the_run(site, call):
-    tasks = f"- {{name: {call}, debug: {{}}, ignore_errors: true}}\n- set_fact: {{statebook_on: 1}}"
+    tasks = f"- {{name: {call}, ping: {{}}, ignore_errors: true}}\n- set_fact: {{statebook_on: 1}}"
     write(site.root, {"site.yml": play(tasks)})
     result = await site.run("site.yml")
     assert result.failure.message.startswith("could not start a worker")
@@ -56,7 +56,7 @@ async def test_a_task_whose_worker_cannot_start_ends_the_run(site, call):
 @pytest.mark.parametrize("strategy", ["linear", "free"])
 async def test_a_handler_whose_worker_cannot_start_fails_the_run(site, strategy):
     tasks = play("- {debug: {}, changed_when: true, notify: fork}")
-    rest = f"  strategy: {strategy}\n  handlers: [{{name: fork, debug: {{}}}}]\n"
+    rest = f"  strategy: {strategy}\n  handlers: [{{name: fork, ping: {{}}}}]\n"
     write(site.root, {"site.yml": tasks + rest})
     result = await site.run("site.yml", timeout=30)
     assert result.failure.message.startswith("could not start a worker")

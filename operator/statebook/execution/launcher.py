@@ -6,6 +6,7 @@ memory, so no later run can inherit them.
 It ends when the operator closes their socket, also by dying, and takes the runs' folder with it.
 """
 
+import importlib
 import os
 import select
 import signal
@@ -17,7 +18,9 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from statebook.execution import folders, playbook, processes
+from statebook.execution import folders, hooks, playbook, processes
+from statebook.execution.private_names import first_fault, untested_release
+from statebook.execution.settings import read_settings
 from statebook.execution.supervisor import Play, supervise
 from statebook.execution.warm import notes
 from statebook.execution.warm.preloaded import PreloadedAnsible
@@ -26,7 +29,7 @@ READY = b"\n"
 
 
 def main() -> None:
-    kind, descriptor, for_notes, folder, *again = sys.argv[1:]
+    kind, tasks, descriptor, for_notes, folder, *again = sys.argv[1:]
     operator, runs = socket.socket(fileno=int(descriptor)), Path(folder)
     notes.connect(int(for_notes))
     processes.adopt_orphans()
@@ -35,16 +38,41 @@ def main() -> None:
     if kind == "warm":
         try:
             with _silence():
-                ansible = PreloadedAnsible(runs / "launcher")
+                ansible = PreloadedAnsible(runs / "launcher", in_place=tasks == "in-place")
         except (Exception, SystemExit) as error:
             if not again:  # otherwise the operator notices, and hears this from the next launcher
                 operator.sendall((str(error) or repr(error)).encode(errors="replace"))
             return
         play, is_stale = ansible.play, ansible.is_stale
+    elif fault := _fault_in_hooks(runs / "launcher"):
+        operator.sendall(fault)
+        return
+    if release := untested_release():
+        notes.send("untested", release)
     if not again:
         with suppress(ConnectionError):  # the operator is gone, and serving will clean up
             operator.sendall(READY)
     _serve(operator, runs, play, is_stale)
+
+
+def _fault_in_hooks(folder: Path) -> bytes:
+    """Looks in a fork, because the cold launcher has no other use for Ansible."""
+
+    def check() -> int:
+        # If Ansible cannot even load, as with a bad ansible.cfg, each run will say why.
+        with _silence(), suppress(Exception, SystemExit):
+            (folder / "tmp").mkdir(parents=True, exist_ok=True)
+            playbook.set_environment(read_settings().environment(os.environ, folder))
+            importlib.import_module("ansible.cli")
+            if fault := first_fault(hooks.NEEDS):
+                os.write(writable, f"this ansible-core is not supported: {fault}".encode())
+        return 0
+
+    readable, writable = os.pipe()
+    os.waitpid(processes.fork(check), 0)
+    os.close(writable)
+    with os.fdopen(readable, "rb") as answer:
+        return answer.read()
 
 
 @contextmanager
@@ -61,7 +89,7 @@ def _silence() -> Iterator[None]:
 
 def _re_exec() -> NoReturn:
     """The process stays the same one, so it keeps its runs, and the request that is waiting."""
-    os.execv(sys.executable, [*sys.orig_argv[: -len(sys.argv) + 1], *sys.argv[1:5], "again"])
+    os.execv(sys.executable, [*sys.orig_argv[: -len(sys.argv) + 1], *sys.argv[1:6], "again"])
 
 
 def _serve(operator: socket.socket, runs: Path, play: Play, is_stale: Callable[[], bool]) -> None:

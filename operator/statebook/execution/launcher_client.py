@@ -37,9 +37,10 @@ class Streams:
 
 
 class Launcher:
-    def __init__(self, kind: str, root: Path, runs: Path) -> None:
+    def __init__(self, kind: str, root: Path, runs: Path, in_place: bool = True) -> None:
         self.speedups = Speedups()
         self._kind = kind
+        self._tasks = "in-place" if in_place else "forked"
         self._root = root
         self._runs = runs
         self._lock = asyncio.Lock()
@@ -128,7 +129,7 @@ class Launcher:
         with theirs:
             self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-BPu", "-m", "statebook.execution.launcher"),
-                *map(str, (self._kind, *descriptors, self._runs)),
+                *map(str, (self._kind, self._tasks, *descriptors, self._runs)),
                 cwd=self._root,
                 env=os.environ,
                 stdin=asyncio.subprocess.DEVNULL,

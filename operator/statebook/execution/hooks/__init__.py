@@ -7,6 +7,30 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+NEEDS = {
+    "ansible.config.manager:ConfigManager.get_config_value_and_origin": "config",
+    "ansible.executor.task_queue_manager:TaskQueueManager.__init__": "._callback_lock",
+    "ansible.executor.task_queue_manager:TaskQueueManager.has_dead_workers": "",
+    "ansible.executor.task_queue_manager:TaskQueueManager.send_callback": "method_name",
+    "ansible.playbook.base:FieldAttributeBase.__init__": "._uuid",
+    "ansible.plugins.action:ActionBase.__init__": "._task ._connection",
+    "ansible.plugins.action:ActionBase._compute_environment_string": "raw_environment_out",
+    "ansible.plugins.callback:CallbackBase._get_diff": "",
+    "ansible.plugins.callback:CallbackBase._get_item_label": "result",
+    "ansible.plugins.connection:ConnectionBase.__init__": "._shell",
+    "ansible.plugins.connection.ssh:Connection._build_command": "binary subsystem",
+    "ansible.plugins.connection.ssh:Connection._create_control_path": "",
+    "ansible.plugins.shell:ShellBase.env_prefix": "",
+    "ansible.plugins.shell:ShellBase.set_options": "task_keys var_options direct",
+    "ansible.plugins.strategy:StrategyBase.__init__": "._pending_results ._tqm ._workers",
+    "ansible.plugins.strategy:StrategyBase._process_pending_results": "",
+    "ansible.plugins.strategy:StrategyBase._queue_task": "host task",
+    "ansible.vars.manager:VariableManager.set_host_facts": "host facts",
+    "ansible.vars.manager:VariableManager.set_host_variable": "host varname value",
+    "ansible.vars.manager:VariableManager.set_nonpersistent_facts": "host facts",
+}
+"""What the hooks and the callback rely on. Without one of these, the operator does not start."""
+
 
 def around(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
     """The decorated function takes the original's place, and gets it as its first argument."""

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import re
@@ -42,13 +43,10 @@ def noting_environment_reads() -> Iterator[None]:
         kind.__getitem__ = read
 
 
-def too_late_for(names: Iterable[str]) -> bool:
-    """Whether setting one of these variables in a fork could differ from starting with it."""
-    return any(
-        _READ_AT_START.match(name) or name in _read_while_loading
-        for name in names
-        if name not in _READ_AGAIN
-    )
+def too_late_for(names: Iterable[str]) -> str | None:
+    """A variable for which setting it in a fork could differ from starting with it."""
+    late = (name for name in names if _READ_AT_START.match(name) or name in _read_while_loading)
+    return min((name for name in late if name not in _READ_AGAIN), default=None)
 
 
 def read_environment_again() -> None:
@@ -66,6 +64,14 @@ def as_program(main: Callable[[], object]) -> int:
     exit_functions._clear()  # the parent's are the parent's to run
     finalizers._registry.clear()
     finalizers._registered_with_atexit = False
+    status = _exit_status(main)
+    if threading.active_count() > 1:
+        threads._shutdown()
+    exit_functions._run_exitfuncs()
+    return status
+
+
+def _exit_status(main: Callable[[], object]) -> int:
     status: object = 0
     try:
         main()
@@ -77,10 +83,41 @@ def as_program(main: Callable[[], object]) -> int:
     if not isinstance(status, int):
         print(status, file=sys.stderr)
         status = 1
-    if threading.active_count() > 1:
-        threads._shutdown()
-    exit_functions._run_exitfuncs()
     return int(status) & 0xFF
+
+
+@contextmanager
+def restoring_the_process() -> Iterator[None]:
+    """Puts back what the end of a fork would have taken with it."""
+    variables: dict[bytes, bytes] = vars(os.environ)["_data"]  # to decode them all is slow
+    environment, cwd, umask = variables.copy(), os.getcwd(), os.umask(0o077)  # noqa: PTH109
+    os.umask(umask)
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    streams, arguments, main = (sys.stdout, sys.stderr), sys.argv, sys.modules["__main__"]
+    try:
+        yield
+    finally:
+        (sys.stdout, sys.stderr), sys.argv, sys.modules["__main__"] = streams, arguments, main
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        os.umask(umask)
+        os.chdir(cwd)
+        if variables != environment:
+            for name in variables.keys() - environment.keys():
+                del os.environb[name]
+            os.environb.update(environment.items() - variables.items())
+
+
+def call_here(main: Callable[[], object], cwd: bytes) -> tuple[int, bytes, bytes]:
+    """Like `call`, with no fork. Its exit functions wait for the end of the run."""
+    out, err = io.BytesIO(), io.BytesIO()
+    text_out = io.TextIOWrapper(out, "utf-8", "surrogateescape", write_through=True)
+    text_err = io.TextIOWrapper(err, "utf-8", "backslashreplace", write_through=True)
+    with restoring_the_process():
+        sys.stdout, sys.stderr = text_out, text_err
+        os.chdir(cwd)
+        status = _exit_status(main)
+    return status, out.getvalue(), err.getvalue()
 
 
 def call(

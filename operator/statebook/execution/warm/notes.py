@@ -40,6 +40,7 @@ class Speedups:
         """The cause, by the speed-up's name."""
         self.skipped: set[tuple[str, str]] = set()
         """Speed-ups that apply but that some run or task could not use, each with the cause."""
+        self._untested: str | None = None
         self._ours, self.theirs = socket.socketpair(type=socket.SOCK_DGRAM)
         self._ours.setblocking(False)
         asyncio.get_running_loop().add_reader(self._ours, self.read)
@@ -64,6 +65,13 @@ class Speedups:
             self.applied.discard(name)
             self.left_out[name] = cause
             logger.warning('Runs are slower without the speed-up "%s": %s', name, cause)
+        elif kind == "untested" and name != self._untested:
+            self._untested = name
+            logger.warning(
+                "ansible-core %s is newer than any that this Statebook was tested with. Only the "
+                "speed-ups that pass their check are used. If in doubt, try --executor cold.",
+                name,
+            )
         elif kind == "skipped" and (name, cause) not in self.skipped and not is_full:
             self.skipped.add((name, cause))
             logger.info('Not using the speed-up "%s" where %s', name, cause)

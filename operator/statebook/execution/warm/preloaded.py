@@ -16,7 +16,7 @@ import ansible_runner.runner
 from statebook.execution import playbook
 from statebook.execution.job import Job
 from statebook.execution.settings import read_settings
-from statebook.execution.warm import interpreter, kubernetes_client
+from statebook.execution.warm import interpreter, kubernetes_client, notes
 from statebook.execution.warm.module_code import preload
 from statebook.execution.warm.survey import Survey
 
@@ -26,6 +26,8 @@ _USED_BY_ACTIONS = {
     "shell": ("command",),
     "template": ("copy", "stat", "file"),
 }
+_OBJECTS_PER_COLLECTION = 10_000
+"""With Python's 700, a run spends much of its time looking at objects that it still needs."""
 _INSTALLED = (
     *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
     str(Path(playbook.__file__).parent),
@@ -34,18 +36,18 @@ _INSTALLED = (
 
 
 class PreloadedAnsible:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, in_place: bool) -> None:
         """Loads Ansible into this process, or raises if this version cannot be forked."""
         self._environment = dict(os.environ)
         self._settings = read_settings()
         (folder / "tmp").mkdir(parents=True, exist_ok=True)
         playbook.set_environment(self._settings.environment(self._environment, folder))
         with interpreter.noting_environment_reads():
-            searched = _load()
+            searched = _load(in_place)
         playbook.set_environment(self._environment)
         if threading.active_count() > 1:
             raise RuntimeError("a plugin or library starts a thread on import, which a fork loses")
-        editable = filter(_is_editable, {*searched, *_loaded_files()})
+        editable = filter(_is_editable, set(searched))
         self._stamps = {path: _stamp(path) for path in editable}
         gc.collect()
         _reseed_generators_in_forks()
@@ -56,18 +58,38 @@ class PreloadedAnsible:
 
     def play(self, job: Job, folder: Path) -> int:
         changed = {name for name, _ in job.environment.items() ^ self._environment.items()}
-        if interpreter.too_late_for(changed) or _shadows_a_collection(job):
-            return playbook.play(job, folder)
+        if variable := interpreter.too_late_for(changed):
+            return _play_cold(job, folder, f"a run sets {variable}, which is read at start-up")
+        if _shadows_a_collection(job):
+            return _play_cold(job, folder, "collections/ beside a playbook shadows a loaded one")
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         ansible_runner.runner.run_subprocess = _play_in_this_process
         return playbook.play(job, folder, self._settings)
 
 
-def _load() -> list[Path]:
+def _play_cold(job: Job, folder: Path, cause: str) -> int:
+    notes.send("skipped", "warm runs", cause)
+    return playbook.play(job, folder)
+
+
+def _load(in_place: bool) -> list[Path]:
+    """Returns the paths at which a change would outdate what is loaded."""
     from statebook.execution.warm import internals
 
     internals.check_names()
-    from statebook.execution.warm.internals import modules, plugins, remote, shortcuts
+    from statebook.execution.hooks import dispatch
+    from statebook.execution.warm.internals import (
+        imports,
+        modules,
+        plugins,
+        proven,
+        remote,
+        shortcuts,
+    )
 
+    ours = set(sys.modules)
+    imports.keep_compiled_code()
+    imports.remember_installed_files()
     plugins.start()
     survey = Survey()
     survey.read(Path.cwd())
@@ -88,10 +110,15 @@ def _load() -> list[Path]:
                 internals.check_answer(*modules.prepare(module, {}, {}).run(b"."))
     in_payloads = remote.speed_up(paths) if survey.has_remote_hosts else []
     modules.install()
+    dispatch.usual_path = "forked"
+    if in_place:
+        proven.run_tasks_in_place()
     shortcuts.take(survey)
     kubernetes_client.tune()
     plugins.finish()
-    return [*plugins.searched_paths(), *in_payloads]
+    paths_read = [*plugins.searched_paths(), *in_payloads, *_loaded_files()]
+    imports.forget_the_projects_code(spare=ours)
+    return paths_read
 
 
 def _play_in_this_process(

@@ -5,6 +5,7 @@ import json
 import ansible.cli.playbook  # noqa: F401  # sets up the rest of Ansible, so it comes first
 from ansible.release import __version__
 
+from statebook.execution import hooks
 from statebook.execution.private_names import first_fault
 
 _NEEDED = {
@@ -28,8 +29,11 @@ _NEEDED = {
     "ansible.plugins.action:modify_module": "module_name module_path module_args templar task_vars"
     " environment",
     "ansible.plugins.connection.local:Connection.exec_command": "cmd in_data sudoable",
+    "ansible.plugins.loader:PluginLoader.__init__": "._extra_dirs ._module_cache ._paths",
+    "ansible.plugins.loader:PluginLoader.add_directory": "directory with_subdir",
     "ansible.plugins.loader:PluginLoader._load_module_source": "path",
     "ansible.plugins.loader:module_utils_loader._get_paths": "subdirs",
+    "ansible.utils.display:Display.__init__": "._deprecations ._errors ._warns",
     "ansible_runner.runner:run_subprocess": "",
 }
 """What is relied on, and the parameters by which each is called."""
@@ -41,7 +45,7 @@ class Unsupported(Exception):
 
 
 def check_names() -> None:
-    if fault := first_fault(_NEEDED):
+    if fault := first_fault(_NEEDED | hooks.NEEDS):
         raise Unsupported(fault)
 
 

@@ -1,11 +1,10 @@
-"""Calls a local Python module in a fork of its worker, where Ansible would build and run a payload.
+"""Calls a local Python module in its worker or a fork of it, where Ansible would build a payload.
 
 Ansible still prepares the arguments and parses the answer. Only the two steps between are replaced:
-building the payload yields a `_Call`, and the local connection forks when it is handed one.
+building the payload yields a `_Call`, and the local connection makes the call.
 """
 
 import inspect
-import json
 import os
 import re
 import shutil
@@ -14,29 +13,23 @@ import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from ansible import constants
 from ansible.executor import module_common
-from ansible.module_utils import _internal, basic
-from ansible.module_utils.common import json as module_json
-from ansible.module_utils.common import warnings
+from ansible.module_utils import basic
 from ansible.plugins import action, loader
 from ansible.plugins.connection import local
 
 from statebook.execution.hooks import around
-from statebook.execution.warm import interpreter
+from statebook.execution.warm import interpreter, same_python
+from statebook.execution.warm.internals import module_script, proven, workers
+from statebook.execution.warm.internals.module_script import HAS_PROFILES, PROFILE
+from statebook.execution.warm.internals.speedups import skipped
 from statebook.execution.warm.module_code import ModuleCode, read_module
 
-_HAS_PROFILES = hasattr(module_common, "_BuiltModule")  # from ansible-core 2.19
-_PROFILE = "legacy"
 _CORE_SUPPORT = Path(basic.__file__).parent
 _PLAIN_PATH = re.compile(r"/[\w./-]+")
-
-if _HAS_PROFILES:
-    from ansible.module_utils._internal import _traceback
-    from ansible.module_utils._internal._ansiballz import _loader as payload_loader
 
 
 class _Call(bytes):
@@ -47,19 +40,18 @@ def code_of(name: str, path: str, source: bytes) -> ModuleCode | None:
     try:
         qualified = module_common._get_ansible_module_fqn(path)
     except ValueError:
-        qualified = f"ansible.{'legacy' if _HAS_PROFILES else 'modules'}.{name}"
+        qualified = f"ansible.{'legacy' if HAS_PROFILES else 'modules'}.{name}"
     return read_module(qualified, path, source)
 
 
 def prepare(module: ModuleCode, arguments: object, environment: Mapping[str, str]) -> _Call:
-    if _HAS_PROFILES:
-        direction = module_json.Direction.CONTROLLER_TO_MODULE
-        encoder = module_json.get_module_encoder(_PROFILE, direction)()
-    else:
-        encoder = module_json.AnsibleJSONEncoder(vault_to_text=True)
-    main = partial(_main, module, encoder.encode({"ANSIBLE_MODULE_ARGS": arguments}).encode())
-    call = _Call(b"# called in a fork")
-    call.run = partial(interpreter.call, main, environment)
+    script = partial(module_script.main, module, module_script.encode(arguments))
+    call = _Call(b"# called without a payload")
+    call.run = partial(interpreter.call, script, environment)
+    if environment:
+        workers.leave("a task changes the environment")
+    elif workers.is_in_place():
+        call.run = partial(module_script.call_in_place, script)
     return call
 
 
@@ -71,6 +63,8 @@ def install() -> None:
     def configure(normal: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
         nonlocal forkable, forking
         forkable, forking = _is_plain_local(self), False
+        if not forkable and type(self._connection) is local.Connection:
+            _pack("a task uses become, async or another shell, or remote files are kept")
         try:
             return normal(self, *args, **kwargs)
         finally:
@@ -91,6 +85,7 @@ def install() -> None:
     def execute(normal: Any, self: Any, cmd: str, in_data: Any = None, **kwargs: Any) -> Any:
         nonlocal forking
         if not isinstance(in_data, _Call):
+            workers.leave("a task runs a command, as to discover an interpreter")
             return normal(self, cmd, in_data, **kwargs)
         forking = False
         return in_data.run(self.cwd)
@@ -107,6 +102,8 @@ def install() -> None:
 
     @around(action.ActionBase, "_remove_tmp_path")
     def remove_folder(normal: Any, self: Any, tmp_path: Any, force: bool = False) -> None:
+        if workers.has_left():
+            return
         if tmp_path and self._should_remove_tmp_path(tmp_path) and _is_plain_local(self):
             shutil.rmtree(tmp_path, ignore_errors=True)
             if not os.path.lexists(tmp_path):
@@ -135,29 +132,42 @@ def _build(
     **_: object,
 ) -> object:
     """What `modify_module` returns, or None if the module must take the normal path."""
+    name = proven.full_name(str(module_path))
+    if name not in proven.MODULES:
+        workers.leave(f"a task uses the module {name}")
     if not all(isinstance(n, str) and n.isascii() and n.isidentifier() for n in environment):
-        return None
-    if interpreter.too_late_for(environment) or _configures_the_payload(task_vars):
-        return None
+        return _pack("a task's environment has an unusual name")
+    if variable := interpreter.too_late_for(environment):
+        return _pack(f"a task sets {variable}, which is read at start-up")
+    if _configures_the_payload(task_vars):
+        return _pack("a task has settings for the module's payload")
     source = Path(module_path).read_bytes()
     module = code_of(module_name, module_path, source)
-    if module is None or _uses_own_support(module):
-        return None
+    if module is None:
+        return _pack(f"the module {name} is not plain Python, or restarts itself")
+    if _uses_own_support(module):
+        return _pack(f"the module {name} may use a role's or project's module_utils")
     program, options = module_common._extract_interpreter(source)
     shebang, _ = module_common._get_shebang(
         program or "/usr/bin/python", task_vars, templar, options
     )
-    if shebang != f"#!{sys.executable}":
-        return None
+    variables = {k: str(v) for k, v in environment.items()}
+    if not same_python.is_ours(shebang.removeprefix("#!"), variables.get("PATH")):
+        return _pack(f"ansible_python_interpreter is not {sys.executable}")
     try:
-        call = prepare(module, module_args, {k: str(v) for k, v in environment.items()})
+        call = prepare(module, module_args, variables)
     except TypeError:
-        return None
-    if not _HAS_PROFILES:
+        return _pack(f"the module {name} has arguments that JSON cannot express")
+    if not HAS_PROFILES:
         return call, "new", shebang
     return module_common._BuiltModule(
-        b_module_data=call, module_style="new", shebang=shebang, serialization_profile=_PROFILE
+        b_module_data=call, module_style="new", shebang=shebang, serialization_profile=PROFILE
     )
+
+
+def _pack(cause: str) -> Any:
+    skipped("modules without payloads", cause)
+    workers.leave("a module needs a payload")
 
 
 def _configures_the_payload(task_vars: dict[str, Any]) -> bool:
@@ -173,30 +183,3 @@ def _uses_own_support(module: ModuleCode) -> bool:
         f"ansible.module_utils.{name}" in module.imports or any(_CORE_SUPPORT.glob(f"{name}*"))
         for name in own - {"__init__", "__pycache__"}
     )
-
-
-def _main(module: ModuleCode, arguments: bytes) -> None:
-    """What a payload does once it is unpacked, in a process that was a controller until now."""
-    basic._ANSIBLE_ARGS = arguments
-    warnings._global_warnings.clear()
-    warnings._global_deprecations.clear()
-    if _HAS_PROFILES:
-        basic._ANSIBLE_PROFILE = _PROFILE
-        _internal.is_controller = False
-        _internal.import_controller_module = lambda name: None
-        _traceback._is_traceback_enabled = _traceback._is_module_traceback_enabled
-    script = sys.modules["__main__"] = ModuleType("__main__")
-    script.__file__, script.__package__ = module.code.co_filename, module.name.rpartition(".")[0]
-    vars(script)["_module_fqn"] = module.name
-    sys.argv = [script.__file__]
-    unfinished = "New-style module did not handle its own exit"
-    try:
-        exec(module.code, vars(script))
-        if _HAS_PROFILES:
-            raise RuntimeError(f"{unfinished}.")
-    except Exception as error:
-        if not _HAS_PROFILES:
-            raise
-        payload_loader._handle_exception(error, _PROFILE)
-    print(json.dumps({"msg": unfinished, "failed": True}))
-    sys.exit(1)

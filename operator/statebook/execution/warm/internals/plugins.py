@@ -107,18 +107,16 @@ def _loader(kind: str) -> Any:
 
 
 def _let_own_plugins_shadow() -> None:
-    """A role's plugin can share a Python name with a built-in one that no run has used yet."""
+    """A role's plugin can share a Python name with a built-in one that is loaded already."""
     add_directory = loader.PluginLoader.add_directory
-    preloaded = set(sys.modules)
 
     def adding(self: Any, directory: str, with_subdir: bool = False) -> None:
         folder = Path(directory, self.subdir if with_subdir else "").resolve()
         if self.class_name and str(folder) not in self._extra_dirs:
             for path in folder.glob("*.py"):
                 loaded = f"{self.package}.{path.stem}"
-                if loaded in preloaded:
-                    preloaded.remove(loaded)
-                    sys.modules.pop(loaded, None)
+                if getattr(sys.modules.get(loaded), "__file__", str(path)) != str(path):
+                    del sys.modules[loaded]
                     constants.config._plugins.get(self.type, {}).pop(path.stem, None)
         add_directory(self, directory, with_subdir)
 

@@ -6,6 +6,7 @@ A speed-up is a function that changes Ansible in the launcher. Declare it, and c
     def compile_ahead(sources): ...
 
 - `needs` has each private name that it relies on, with the parameters by which that is called.
+  See private_names.py for the attributes of instances.
 - If a name fails the check, or the function raises, it is left out, and the operator logs the cause
   once. So patch Ansible last, after all that can fail. To refuse, raise `Unfit("the cause")`.
 - Outside `since` and `before` it has no job to do, and is passed over without a word.
@@ -22,10 +23,9 @@ from typing import ParamSpec
 
 from ansible.release import __version__
 
+from statebook.execution.private_names import RELEASE as RELEASE
 from statebook.execution.private_names import Needs, first_fault
 from statebook.execution.warm import notes
-
-RELEASE = tuple(map(int, __version__.split(".")[:2]))
 
 _P = ParamSpec("_P")
 

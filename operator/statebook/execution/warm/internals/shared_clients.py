@@ -1,0 +1,59 @@
+"""Lets the tasks of one run share a Kubernetes client, and what it has discovered.
+
+kubernetes.core already keeps a client for each set of credentials while its process lives, which
+in place is for the whole run. The launcher makes none, so no two runs share one.
+"""
+
+import os
+import sys
+from typing import Any
+
+from statebook.execution.hooks import around
+from statebook.execution.warm.internals import workers
+
+_CORE = "ansible_collections.kubernetes.core.plugins.module_utils"
+_SDK = "ansible_collections.operator_sdk.util.plugins.module_utils.api_utils"
+_IDENTITY = (
+    *("host", "api_key", "username", "password", "verify_ssl", "ssl_ca_cert", "cert_file"),
+    *("key_file", "tls_server_name", "proxy", "no_proxy", "proxy_headers"),
+)
+
+_sdk_clients: dict[str, Any] = {}
+
+
+def install() -> None:
+    os.register_at_fork(after_in_child=_hang_up)
+    if discovery := sys.modules.get(f"{_CORE}.client.discovery"):
+        # The file is how forks share discovery. Tasks in place, and their forks, have the client.
+        around(discovery.Discoverer, "_write_cache")(
+            lambda normal, self: None if workers.is_in_place() else normal(self)
+        )
+    if hasattr(sys.modules.get(_SDK), "DynamicClient"):
+        around(sys.modules[_SDK], "DynamicClient")(_sdk_client)
+
+
+def forget_default_configuration() -> None:
+    """Loading a kubeconfig sets it, and the next task would inherit those credentials."""
+    if configuration := sys.modules.get("kubernetes.client.configuration"):
+        configuration.Configuration._default = None
+
+
+def _sdk_client(normal: Any, api: Any) -> Any:
+    key = repr([getattr(api.configuration, name, None) for name in _IDENTITY])
+    if key not in _sdk_clients:
+        _sdk_clients[key] = normal(api)
+    return _sdk_clients[key]
+
+
+def _hang_up() -> None:
+    """A fork must not talk on its parent's connections."""
+    forget_default_configuration()
+    for clients in (getattr(sys.modules.get(f"{_CORE}.k8s.client"), "_pool", {}), _sdk_clients):
+        for key, dynamic in list(clients.items()):
+            try:
+                manager = dynamic.client.rest_client.pool_manager
+                for name in manager.pools.keys():  # noqa: SIM118  # it cannot be iterated
+                    manager.pools[name].close()
+                manager.clear()
+            except AttributeError:
+                del clients[key]

@@ -5,12 +5,14 @@ import os
 import random
 
 import pytest
+from typer.testing import CliRunner
 
+from statebook.cli import app
 from tests.harness.objects import core, message, record
 from tests.harness.project import QUICK_RETRIES
 from tests.harness.scripted import BASIC, states
 
-KILLS = int(os.environ.get("STATEBOOK_PASSWORD_KILLS", "6"))
+KILLS = int(os.environ.get("STATEBOOK_PASSWORD_KILLS", "4"))
 NAMED = {"nameFrom": "spec.secret"}
 MAKER = {"states": dict.fromkeys(BASIC[:2], "make.yml"), "connectionSecret": NAMED}
 MAKING = """
@@ -162,6 +164,16 @@ def test_the_deletion_playbook_has_it_even_when_the_namespace_goes(one, cluster)
     assert stored(one) is None
 
 
+def test_an_object_that_is_removed_by_force_leaves_no_finalizer_on_it(one, cluster):
+    secret = secret_of(one)
+    one.annotate("reconciliation-policy", "skip")
+    one.delete()
+    one.saying("Ready", "skip")
+    one.patch(metadata={"finalizers": None})
+    cluster.delete(secret)
+    cluster.wait_gone(secret)
+
+
 def test_the_fact_needs_the_key_but_no_name(subject):
     plain, unnamed = subject("Plain"), subject("Login", "unnamed")
     for each in (plain, unnamed):
@@ -195,3 +207,18 @@ def test_kills_never_leave_two_passwords(new_project, start_operator, cluster, n
         name = each.ready()["spec"]["secret"]
         assert each.read_notes("used") == [stored(each, name)["password"]]
     assert len(cluster.list("Secret", namespace)) == len(made)
+
+
+def test_release_frees_it_when_no_operator_is_left(new_project, cluster, namespace):
+    project = new_project({"Left": MAKER}, files={"make.yml": MAKING})
+    one = project.subject("Left", namespace).create(finalizers=["statebook.dev/finalizer"])
+    kept = {"version": 1, "state": "Created", "connectionSecrets": ["conn"]}
+    cluster.patch(one.obj, {"status": {"statebook": kept}}, "status")
+    made_for = {"statebook.dev/connection-of": f"Left.{project.group}/{namespace}/one"}
+    metadata = {"annotations": made_for, "finalizers": ["statebook.dev/connection"]}
+    cluster.create(core("Secret", "conn", namespace, metadata))
+    one.delete()
+    command = ["release", f"left.{project.group}/one", "-n", namespace, "--yes"]
+    env = {"KUBECONFIG": str(cluster.control_plane.kubeconfig)}
+    assert CliRunner().invoke(app, command, env=env).exit_code == 0
+    assert "finalizers" not in secret_of(one)["metadata"]

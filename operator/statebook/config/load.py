@@ -17,6 +17,7 @@ from statebook.config.watches.conversions import build_conversions
 from statebook.config.watches.dependencies import build_dependency
 from statebook.config.watches.entries import entry_fields
 from statebook.config.watches.environment import Placeholders
+from statebook.config.watches.hosts import build_hosts
 from statebook.config.watches.machines import build_guards, build_machine
 from statebook.config.watches.schema import SdkSchema, WatchSchema
 from statebook.config.watches.sdk_entries import (
@@ -27,7 +28,7 @@ from statebook.config.watches.sdk_entries import (
 )
 from statebook.config.watches.validation import Validated, validate
 from statebook.errors import ConfigError
-from statebook.lifecycle.machine import LIFECYCLE
+from statebook.lifecycle.machine import DELETION_REQUESTED, LIFECYCLE
 from statebook.lifecycle.rules import Names, Rules
 
 
@@ -85,6 +86,9 @@ def _with_environment(entry: Any, placeholders: Placeholders) -> Any:
 def _watch(entry: Any, layout: Layout, place: Place) -> Entry | None:
     if _is_sdk(entry):
         entry = credentials.without_credentials(entry, place)
+        if "hosts" in entry:
+            (place / "hosts").report("`hosts` needs `states`, as only those keep a record")
+            entry = {key: value for key, value in entry.items() if key != "hosts"}
         sdk = validate(SdkSchema, with_labels_as_text(entry), place)
         return sdk_watch(sdk.given, sdk, layout, place) if sdk.given else None
     checked = validate(WatchSchema, without_sdk_keys(entry, place), place)
@@ -118,7 +122,17 @@ def _states_watch(
     before = len(place.mistakes.found)
     written = states.written_playbooks(given, machine, layout, place / "states")
     by_state = states.with_fallbacks(written, machine)
-    sources = find_sources(by_state.values(), given.vars, layout)
+    hosts = ssh = removed = None
+    if given.hosts and checked.is_valid("dependencies"):
+        hosts, ssh = build_hosts(given.hosts, dependencies, layout, place / "hosts")
+        empty_plays = given.allow_empty_plays or "allow_empty_plays" not in given.model_fields_set
+        shared = {**shared, "allow_empty_plays": empty_plays}
+    if given.hosts and given.hosts.removed:
+        at = place / "hosts" / "removed"
+        removed = states.build_playbook(given.hosts.removed, given.timeout, layout, at)
+        by_state.setdefault(DELETION_REQUESTED, removed)  # a deletion removes every host
+    playbooks = by_state | ({"hosts.removed": removed} if removed else {})
+    sources = find_sources(playbooks.values(), given.vars, layout)
     if isinstance(given.states, str):
         states.check_folder(joined(layout.root, given.states), sources, machine, place / "states")
     if checked.is_valid("states") and (
@@ -136,11 +150,14 @@ def _states_watch(
             names=Names(**given.names.model_dump(exclude_none=True)) if given.names else Names(),
             max_verbosity=given.max_verbosity,
             guards=build_guards(given.guards, machine, given.kind, place / "guards"),
+            hosts=hosts,
         ),
-        revision=revision(by_state, given.vars, sources, layout.root),
+        revision=revision(playbooks, given.vars, sources, layout.root),
         dependencies=dependencies,
         child_status=frozenset(given.watch_child_status),
         **credentials.credential_fields(given, checked.is_valid, dependencies, sources, place),
+        ssh=ssh,
+        removed=removed,
         conversions=conversions,
         converts=given.conversions is not None,
     )

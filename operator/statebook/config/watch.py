@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from statebook.config.credentials import ConnectionSecret, ServiceAccount, VaultPassword
+from statebook.config.hosts import Ssh
 from statebook.lifecycle.rules import FieldPath, Rules
 
 
@@ -119,6 +120,9 @@ class Watch(Entry):
     connection_secret: ConnectionSecret | None = None
     vault_password: VaultPassword | None = None
     service_account: ServiceAccount | None = None
+    ssh: Ssh | None = None
+    removed: Playbook | None = None
+    """For hosts that leave the list."""
     conversions: tuple[Conversion, ...] = ()
     converts: bool = False
     """Its CRD is registered with the conversion webhook, which needs no conversion to exist yet."""
@@ -129,7 +133,7 @@ class Watch(Entry):
 
     @property
     def all_playbooks(self) -> tuple[Playbook, ...]:
-        return tuple(self.playbooks.values())
+        return (*self.playbooks.values(), *filter(None, [self.removed]))
 
     @property
     def finalizers(self) -> tuple[str, ...]:

@@ -37,6 +37,12 @@ WAITING = Gauge(
 HELD_DEPENDENCIES = Gauge(
     "statebook_held_dependencies", "Deleted dependencies that this kind still uses.", ["kind"]
 )
+HOST_RESULTS = Counter(
+    "statebook_host_results_total", "How runs ended on each of their hosts.", ["kind", "result"]
+)
+WAITING_FOR_HOSTS = Gauge(
+    "statebook_waiting_for_hosts", "Objects that wait for another object's run on a shared host."
+)
 LEADER = Gauge("statebook_leader", "1 while this replica is at work, 0 while it stands by.")
 SHARDS = Gauge("statebook_shards", "How many replicas should be at work.")
 

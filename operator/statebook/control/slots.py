@@ -5,6 +5,8 @@ object that waits holds no worker and no stale copy of itself, and can be orphan
 
 Guarantees
 - At most `Capacity.total` runs exist at once.
+- A run on hosts counts for as many as its forks and connections weigh. It is given fewer forks
+  where they do not fit, so it never waits for more than one slot.
 - No run starts while `Capacity.busy` others use the CPU. Those that only wait do not count.
 - Slots are given in the order of `turns.py`: edits, then changed dependencies, then routine work.
 - Below `total`, no kind or namespace keeps the others out for much longer than `patience`. The last
@@ -25,12 +27,16 @@ from dataclasses import dataclass, field
 
 from statebook.control import metrics
 from statebook.control.activity import Sample, sample
+from statebook.control.host_turns import HostTurns
 from statebook.control.turns import Group, Turns, Waiting
 from statebook.kube.resources import Ref
 from statebook.lifecycle.tracker import Reason
 
 _ROUTINE, _DEPENDENCY, _URGENT = range(3)
 _SAMPLE_EVERY = 0.5
+FORKS_PER_SLOT = 4
+CONNECTIONS_PER_SLOT = 64
+"""So many of Ansible's workers, or of ssh's master connections, take the memory of one run."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ class Step:
     on_start: Callable[[], None]
     started: bool = False
     refused: bool = False
+    awaits_host: bool = False
 
 
 @dataclass
@@ -61,6 +68,7 @@ class _Slot:
     """Set while its playbook runs."""
     sample: Sample = field(default_factory=Sample)
     busy: bool = True
+    weight: int = 1
 
 
 def group_of(ref: Ref) -> Group:
@@ -73,6 +81,7 @@ class Slots:
         self._waiting: Turns[Ref] = Turns()
         self._slots: dict[Ref, _Slot] = {}
         self._steps: dict[Ref, Step] = {}
+        self._hosts = HostTurns(call)
         metrics.RUN_SLOTS.set(capacity.total)
 
     def depth(self, urgent: bool) -> int:
@@ -90,10 +99,27 @@ class Slots:
             yield
         finally:
             del self._steps[ref]
+            if not (step.refused or step.awaits_host):
+                self._hosts.leave(ref)
             if not step.refused:
                 self._waiting.discard(ref)
                 self._slots.pop(ref, None)
                 self._fill()
+
+    def await_hosts(self, ref: Ref, endpoints: Iterable[str]) -> str | None:
+        """Comes before `claim`. If it says what the object waits for, the step should end."""
+        waiting = self._hosts.ask(ref, endpoints)
+        self._steps[ref].awaits_host = waiting is not None
+        return waiting
+
+    def widen(self, ref: Ref, hosts: int, forks: int) -> int:
+        """Takes more slots for a run on hosts, and returns how many forks it may have."""
+        slot, connections = self._slots[ref], hosts // CONNECTIONS_PER_SLOT
+        wanted = (max(min(hosts, forks), 1) - 1) // FORKS_PER_SLOT
+        # The last slot is a newcomer's. Connections cannot be had in part, and may overdraw.
+        granted = min(wanted, max(self._free + slot.weight - 2 - connections, 0))
+        slot.weight = 1 + connections + granted
+        return min(forks, (1 + granted) * FORKS_PER_SLOT)
 
     def claim(self, ref: Ref, reason: Reason) -> bool:
         """Whether the object's step may run a playbook. If not, the step should end."""
@@ -119,6 +145,7 @@ class Slots:
     def clear(self) -> None:
         """No step may be left."""
         self._waiting, self._slots = Turns(), {}
+        self._hosts = HostTurns(self._call)
 
     async def supervise(self) -> None:
         """Until cancelled, pass on the share of runs that wait, and make room for the overdue."""
@@ -176,7 +203,7 @@ class Slots:
 
     @property
     def _free(self) -> int:
-        return self._capacity.total - len(self._slots)
+        return self._capacity.total - sum(slot.weight for slot in self._slots.values())
 
     @property
     def _busy(self) -> int:

@@ -13,7 +13,9 @@ from ansible_runner import Runner, RunnerConfig
 
 from statebook.execution.job import FILES_VARIABLE, Job
 from statebook.execution.settings import Settings, read_settings, through_kubeconfig
+from statebook.execution.targets import INVENTORY
 from statebook.execution.workspaces import write_playbook
+from statebook.lifecycle.hosts.entries import TARGETS
 
 _RECURSION_LIMIT = 2000
 """Ansible takes eight frames for each level of its inputs, and an object may have 160 levels."""
@@ -157,7 +159,9 @@ def _localhost() -> str:
 
 def _role_play(job: Job) -> dict[str, Any]:
     play: dict[str, Any] = {"hosts": "localhost"}
-    if job.gathers:
+    if INVENTORY in job.files:  # a role for machines expects facts, as it would get them anywhere
+        play["hosts"] = TARGETS
+    elif job.gathers:
         play["gather_facts"] = job.environment.get("ANSIBLE_GATHERING") != "explicit"
     elif "ANSIBLE_GATHERING" not in job.environment:
         play["gather_facts"] = False

@@ -55,7 +55,8 @@ class RunReport:
         self._ignored_facts: set[str] = set()
         self._saved: dict[str, Any] = {}
         self._task: Task | None = None
-        self._task_failure: Failure | None = None
+        self._host_failures: dict[str, str] = {}
+        self._stopped_early = False
         self._stats: Counter[str] | None = None
         self._hosts: dict[str, dict[str, int]] = {}
         self._plays = 0
@@ -99,8 +100,13 @@ class RunReport:
                 for counts in self._hosts.values():
                     self._stats.update(counts)
                 self._emit(Recap({self._mask(host): n for host, n in self._hosts.items()}))
-                if self._empty_plays and len(self._empty_plays) == self._plays:
+                all_empty = self._empty_plays and len(self._empty_plays) == self._plays
+                if all_empty and not self._run.may_match_nothing:
                     self.fail(f"no host matched any play: {', '.join(self._empty_plays)}")
+            case "contact":
+                self._run.on_contact(report["endpoint"], report["key"])
+            case "stopped_early":
+                self._stopped_early = True
             case "refused":
                 self.fail(report["message"])
             case "lost":
@@ -140,7 +146,8 @@ class RunReport:
         if status is None or status < 0 or 128 < status < 128 + signal.NSIG:
             self.interrupt("the run was killed")
         failure = self._failure or self._playbook_failure(status)
-        return Result(self._facts.values, failure, dict(self._stats or {}), self._hosts)
+        stats = dict(self._stats or {})
+        return Result(self._facts.values, failure, stats, self._hosts, self._host_failures)
 
     def _emit(self, event: Event) -> None:
         try:
@@ -165,8 +172,9 @@ class RunReport:
             what = "failed" if report["host"] == "localhost" else f"failed on {result.host}"
         else:
             return
-        if not result.ignored and self._task_failure is None:
-            self._task_failure = Failure(f"{result.task} {what}: {result.message}")
+        if not result.ignored:
+            message = f"{result.task} {what}: {result.message}"
+            self._host_failures.setdefault(report["host"], message)
 
     def _set(self, report: Report) -> None:
         try:
@@ -198,8 +206,8 @@ class RunReport:
         stats = self._stats
         if status == 0 and stats is not None and not (stats["failures"] or stats["unreachable"]):
             return None
-        if self._task_failure:
-            return self._task_failure
+        if first := next(iter(self._host_failures.values()), None):
+            return Failure(first, played_out=stats is not None and not self._stopped_early)
         # Ansible gave up by itself. If a task had started, it may have been a dead worker's.
         return Failure(self._printed_error(status), interrupted=bool(self._task and stats is None))
 

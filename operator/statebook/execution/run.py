@@ -53,6 +53,8 @@ class Run:
     """Gets the id of the process at the top of the run, and None once that has ended."""
     cancelled: asyncio.Event = field(default_factory=asyncio.Event, compare=False)
     """Setting it ends the run as a timeout would."""
+    on_contact: Callable[[str, str | None], None] = lambda endpoint, key: None
+    """In a run with the files of `targets.py`: gets each login, and each newly pinned host key."""
     arguments: tuple[str, ...] = ()
     """More arguments for ansible-playbook, such as -vv or --tags."""
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
@@ -66,6 +68,8 @@ class Run:
     """Report diffs in a real run too."""
     allow_empty_plays: bool = False
     """Go on past a play that matches no host. The run still fails if no play matches any."""
+    may_match_nothing: bool = False
+    """With `allow_empty_plays`, succeed even then."""
     as_sdk: bool = False
     """Set up Ansible as ansible-operator does, where that differs."""
     workspace: str | None = None
@@ -78,6 +82,8 @@ class Failure:
     """As in: task "Create role" (playbooks/initial.yml:12) failed: connection refused"""
     interrupted: bool = False
     """The run was ended in mid-task, so nobody knows how far it got."""
+    played_out: bool = False
+    """Tasks failed on some hosts, and the playbook ran to its end on all others."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,8 @@ class Result:
     """Ansible's recap (ok, changed, failures, skipped, ...), summed over hosts."""
     hosts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     """The recap of each host. Like facts, and unlike events, these names are not masked."""
+    host_failures: Mapping[str, str] = field(default_factory=dict)
+    """By those names, the first failure on each host."""
 
 
 class Executor(Protocol):

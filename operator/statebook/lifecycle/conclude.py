@@ -8,6 +8,9 @@
    Stay too if the run relied on an object that is terminating, and run again once that has gone.
 5. Otherwise the run succeeded: clear its failures, note what it owns, and move.
 6. Plan the next run. In a settled state, set the tracker, unless the inputs changed on the way.
+
+For a kind with hosts, `hosts/results.py` first says whether their failures count, and then records
+them. It also concludes a run of the `removed` playbook, which is no part of any state.
 """
 
 from dataclasses import dataclass, field, replace
@@ -16,6 +19,9 @@ from difflib import get_close_matches
 from statebook.lifecycle.cancelling import cancel_change
 from statebook.lifecycle.counts import Counts
 from statebook.lifecycle.facts import Facts, shorten
+from statebook.lifecycle.hosts.plan import is_removal
+from statebook.lifecycle.hosts.results import after_removal, after_state_run, judge
+from statebook.lifecycle.hosts.values import HostsOutcome
 from statebook.lifecycle.identity import with_id
 from statebook.lifecycle.machine import CREATING, DELETED, IMPORT_REQUESTED, INITIAL, State
 from statebook.lifecycle.observation import Observation, value_at
@@ -40,6 +46,7 @@ class Outcome:
     cancelled: bool = False
     seconds: float | None = None
     counts: Counts | None = None
+    hosts: HostsOutcome = field(default_factory=HostsOutcome)
 
 
 def conclude(
@@ -54,6 +61,28 @@ def conclude(
 
     `before` is the object that the run was given, and `after` the one about to be written.
     """
+    if rules.hosts is None:
+        return _conclude_state(rules, before, after, outcome, now, jitter)
+    failure = judge(rules.hosts, after.record, outcome.hosts, outcome.failure)
+    if is_removal(after.record.runs.running):
+        error = shorten(failure or outcome.facts.problem or "")
+        record = replace(after.record, children=outcome.children)
+        cancelled = outcome.cancelled and bool(error)
+        record = after_removal(rules, before, record, outcome.hosts, error, now, cancelled)
+        return record, Facts(conditions=outcome.facts.conditions)
+    judged = replace(outcome, failure=failure)
+    record, saved = _conclude_state(rules, before, after, judged, now, jitter)
+    return after_state_run(after.record, record, outcome.hosts, bool(record.retry.error)), saved
+
+
+def _conclude_state(
+    rules: Rules,
+    before: Observation,
+    after: Observation,
+    outcome: Outcome,
+    now: float,
+    jitter: float,
+) -> tuple[Record, Facts]:
     facts, state = outcome.facts, rules.machine.states[after.record.state]
     # A deletion is there to see things go, and a halted state waits for a person.
     terminating = () if after.deleting or state.halted else outcome.terminating

@@ -20,7 +20,8 @@ Then for both:
 
 9. Stall it if it was cancelled. Take `onError` if the state's deadline has passed.
 10. Hold it if the state has no playbook, or a dependency is missing or part of a cycle.
-11. Ask `schedule.py` when the next run is due. Start it, or hold the object until then.
+11. Record its hosts, as `hosts/plan.py` describes.
+12. Ask `schedule.py` when the next run is due. Start it, or hold the object until then.
     `waiting.py` holds a run that is due while a dependency is not ready, or not yet protected.
 """
 
@@ -30,6 +31,7 @@ from statebook.lifecycle.annotations import DELETION_POLICY, RECONCILE_AT
 from statebook.lifecycle.cancelling import answer_cancel, stays_cancelled
 from statebook.lifecycle.decisions import Decision, Hold, Ignore, Release, Start
 from statebook.lifecycle.durations import format_duration
+from statebook.lifecycle.hosts.plan import next_removal, record_hosts, start_removal
 from statebook.lifecycle.identity import follow_import, forgotten_upstream, id_conflict, is_copy
 from statebook.lifecycle.machine import DELETED, DELETION_REQUESTED, IMPORT_REQUESTED, State
 from statebook.lifecycle.managers import manages, with_this_manager
@@ -39,6 +41,7 @@ from statebook.lifecycle.recovery import recover
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.schedule import next_run, throttle_note
 from statebook.lifecycle.start import begin_run, commit_to_change
+from statebook.lifecycle.tracker import Reason
 from statebook.lifecycle.transitions import deadline_of, enter, enter_at_once, take_on_error
 from statebook.lifecycle.waiting import await_related, await_users, cycle, with_relations
 
@@ -136,7 +139,11 @@ def _advance(rules: Rules, seen: Observation, record: Record, now: float, run_id
         return _await_dependencies(seen, record, missing, deadline)
     if not seen.deleting and (problem := cycle(seen)):
         return replace(_stall(seen, record, problem), until=deadline)
+    if isinstance(recorded := record_hosts(rules, seen, record), Hold):
+        return replace(recorded, until=deadline)
+    record = recorded
     due = next_run(rules, seen, record, now)
+    due = next_removal(rules, seen, record, due, now) or due
     if due is None:
         return _nothing_due(seen, record, state)
     if due.at > now:
@@ -144,6 +151,10 @@ def _advance(rules: Rules, seen: Observation, record: Record, now: float, run_id
         return Hold(record, until=until, note=throttle_note(rules, seen, record))
     if hold := await_related(seen, record, due.reason, now, deadline):
         return hold
+    if busy := seen.context.hosts.busy:
+        return Hold(record, until=deadline, note=busy)
+    if due.reason is Reason.HOSTS_REMOVED:
+        return start_removal(seen, record, now, run_id)
     record = begin_run(rules, seen, record, due.reason, now, run_id)
     record = commit_to_change(rules, seen, record, due.reason, now)
     return Start(record, due.reason, None if deadline is None else deadline - now)

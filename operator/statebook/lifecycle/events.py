@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from statebook.lifecycle.decisions import Hold
+from statebook.lifecycle.hosts.conditions import degraded
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.status import stored_conditions, warnings_of
 
@@ -26,6 +27,10 @@ def events_for(seen: Observation, hold: Hold) -> list[Event]:
         events.append(Event(new.state, move, warning=False))
     if hold.stalled and hold.stalled != told.get("Stalled") and not failed:
         events.append(Event("Stalled", hold.stalled))
+    if new.hosts != old.hosts and not new.retry.error and not new.runs.running:
+        trouble = degraded(new.hosts)
+        if trouble.status == "True" and trouble.message != told.get(trouble.type):
+            events.append(Event(trouble.type, trouble.message))
     for warning in warnings_of(seen, hold):
         if warning not in told.get("State", ""):
             events.append(_about(seen, hold, warning))
@@ -33,6 +38,8 @@ def events_for(seen: Observation, hold: Hold) -> list[Event]:
 
 
 def _about(seen: Observation, hold: Hold, warning: str) -> Event:
+    if warning == seen.context.hosts.busy:
+        return Event("WaitingForHost", warning, warning=False)
     if warning != hold.note:
         return Event("BadAnnotation", warning)
     if warning.startswith("Waiting"):

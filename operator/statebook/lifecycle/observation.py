@@ -1,17 +1,18 @@
 """One object and what it depends on at one moment: the input of every decision."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from statebook.lifecycle.annotations import Annotations, read_annotations
+from statebook.lifecycle.hosts.values import HostContext
 from statebook.lifecycle.record import Child, Record
 from statebook.lifecycle.related import Related
 from statebook.lifecycle.rules import FieldPath, Rules
 from statebook.lifecycle.selectors import parse_selector
 from statebook.lifecycle.stored import UnreadableRecordError, read_record
 from statebook.lifecycle.terminating import Terminating
-from statebook.lifecycle.tracker import Tracker
+from statebook.lifecycle.tracker import Tracker, digest
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Context:
     """Why the object is past a limit on size or depth."""
     connection_secrets: tuple[str, ...] | None = None
     """What the record must name before a run. None leaves it as it is."""
+    hosts: HostContext = field(default_factory=HostContext)
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,12 @@ class Observation:
     annotations: Annotations
     inputs: Tracker
     has_finalizer: bool
+    listed_hosts: str = ""
+    """A hash of a list of hosts in the status, which is an input that no generation counts."""
 
     def within(self, context: Context) -> "Observation":
-        inputs = Tracker(self.inputs.generation, context.dependencies, context.revision)
+        dependencies = context.dependencies + self.listed_hosts
+        inputs = Tracker(self.inputs.generation, dependencies, context.revision)
         return replace(self, context=context, inputs=inputs)
 
     def matches(self, selector: str) -> bool:
@@ -114,15 +119,17 @@ def observe(rules: Rules, obj: Mapping[str, Any], context: Context) -> Observati
             record = read_record(stored)
         except UnreadableRecordError as error:
             unreadable = str(error)
+    source = rules.hosts.source if rules.hosts else ()
     return Observation(
         object=obj,
         context=context,
         record=record,
         unreadable=unreadable,
         annotations=read_annotations(rules, metadata.get("annotations") or {}),
-        inputs=Tracker(metadata.get("generation", 0), context.dependencies, context.revision),
+        inputs=Tracker(metadata.get("generation", 0)),
         has_finalizer=rules.names.finalizer in (metadata.get("finalizers") or ()),
-    )
+        listed_hosts=digest(value_at(obj, source)) if source[:1] == ("status",) else "",
+    ).within(context)
 
 
 def status_of(obj: Mapping[str, Any]) -> Mapping[str, Any]:

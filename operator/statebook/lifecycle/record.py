@@ -12,6 +12,7 @@ from pydantic.alias_generators import to_camel
 
 from statebook.lifecycle.counts import Counts
 from statebook.lifecycle.durations import Time
+from statebook.lifecycle.hosts.values import NO_HOSTS, Roster
 from statebook.lifecycle.related import Chain, Use
 from statebook.lifecycle.terminating import Terminating
 from statebook.lifecycle.tracker import Reason, Tracker
@@ -200,6 +201,7 @@ class Record(_Stored):
     runs: Runs = Runs()
     throttle: Throttle = Throttle()
 
+    hosts: Roster = NO_HOSTS
     children: tuple[Child, ...] = ()
     terminating: tuple[Terminating, ...] = ()
     """What the last run met on its way out. When one of them has gone, the playbook runs again."""

@@ -6,6 +6,7 @@ schema can drop it, and its times come from whichever clock wrote them.
 
 from dataclasses import replace
 
+from statebook.lifecycle.hosts.results import after_lost_removal
 from statebook.lifecycle.machine import DELETED, DELETION_STATES
 from statebook.lifecycle.observation import Observation, applied_by
 from statebook.lifecycle.record import NextRun, Record, RunRecord
@@ -17,7 +18,7 @@ _CLOCK_TOLERANCE = 1.0
 
 
 def recover(rules: Rules, seen: Observation, now: float) -> Record:
-    record = _with_times_up_to(rules, seen.record, now)
+    record = after_lost_removal(rules, seen, _with_times_up_to(rules, seen.record, now), now)
     restored = record.uid not in (None, seen.uid)
     in_deletion = any(state.name == record.state for state in DELETION_STATES)
     if in_deletion and (restored or not seen.deleting):

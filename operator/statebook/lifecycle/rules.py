@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from statebook.lifecycle.backoff import Backoff
+from statebook.lifecycle.hosts.values import HostRules
 from statebook.lifecycle.machine import LIFECYCLE, Machine
 
 FieldPath = tuple[str, ...]
@@ -38,3 +39,4 @@ class Rules:
     guards: tuple[Guard, ...] = ()
     backoff: Backoff = Backoff()
     max_verbosity: int = 0
+    hosts: HostRules | None = None

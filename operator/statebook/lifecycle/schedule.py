@@ -60,6 +60,8 @@ def next_run(rules: Rules, seen: Observation, record: Record, now: float) -> Nex
         options.append(NextRun(braked, Reason.CHILD_CHANGED))
     if state.settled and (period := seen.annotations.reapply_period) and not record.retry.failures:
         options.append(NextRun(before.ended_at + period, Reason.REAPPLY))
+    if rules.hosts and (count := record.hosts.degraded_runs) and not record.retry.failures:
+        options.append(NextRun(before.ended_at + rules.backoff(count), Reason.RETRY))
     return min(options, key=lambda option: option.at, default=None)
 
 

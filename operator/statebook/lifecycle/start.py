@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from statebook.lifecycle.hosts.plan import about_to_reach
 from statebook.lifecycle.identity import given_id
 from statebook.lifecycle.machine import CREATED, INITIAL
 from statebook.lifecycle.observation import Drift, Observation
@@ -54,6 +55,7 @@ def commit_to_change(
     return replace(
         record,
         generation=seen.inputs.generation,
+        hosts=about_to_reach(record),
         progress=_track(rules, record, seen.inputs),
         upstream=replace(record.upstream, attempted=True, subject=seen.full_name),
         retry=replace(record.retry, failures=failures, permanent=False, cancelled=False),

@@ -7,6 +7,8 @@ from typing import Any
 from statebook.lifecycle.decisions import Hold
 from statebook.lifecycle.durations import format_duration, format_time
 from statebook.lifecycle.facts import OUR_CONDITIONS, Condition, Facts
+from statebook.lifecycle.hosts.conditions import degraded, unready
+from statebook.lifecycle.hosts.values import DEGRADED
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.record import Record
 from statebook.lifecycle.rules import Rules
@@ -28,7 +30,8 @@ def render(rules: Rules, seen: Observation, hold: Hold, now: float, facts: Facts
     """`facts` holds only what is to be saved now."""
     record, stored = hold.record, stored_conditions(seen.status)
     fields = {key: seen.status.get(key) for key in record.status_fields} | dict(facts.status)
-    conditions: dict[str, Mapping[str, Any] | None] = dict.fromkeys(OUR_CONDITIONS)
+    ours = (*OUR_CONDITIONS, DEGRADED) if rules.hosts else OUR_CONDITIONS
+    conditions: dict[str, Mapping[str, Any] | None] = dict.fromkeys(ours)
     conditions |= {name: stored.get(name) for name in record.condition_types}
     for condition in (*_our_conditions(rules, seen, hold), *facts.conditions):
         old = stored.get(condition.type, {})
@@ -42,7 +45,7 @@ def render(rules: Rules, seen: Observation, hold: Hold, now: float, facts: Facts
         record,
         status_fields=tuple(key for key, value in fields.items() if value is not None),
         condition_types=tuple(
-            name for name, value in conditions.items() if value and name not in OUR_CONDITIONS
+            name for name, value in conditions.items() if value and name not in ours
         ),
     )
     checksums = seen.status.get("checksums") if facts.checksums is None else facts.checksums
@@ -82,6 +85,8 @@ def _our_conditions(rules: Rules, seen: Observation, hold: Hold) -> list[Conditi
         Condition("State", str(not record.retry.problem), record.state, message),
         _ready(rules, seen, hold),
     ]
+    if rules.hosts:
+        conditions.append(degraded(record.hosts))
     if hold.stalled:
         conditions.append(Condition("Stalled", "True", "NeedsAction", hold.stalled))
     return conditions
@@ -95,7 +100,8 @@ def _ready(rules: Rules, seen: Observation, hold: Hold) -> Condition:
         message = f"{waiting} Before that: " if waiting else ""
         return Condition("Ready", "False", "Error", message + _failure(record))
     if not waiting and _applied(rules, seen, record):
-        return Condition("Ready", "True", "Settled")
+        departed = rules.hosts and unready(rules.hosts, record.hosts)
+        return departed or Condition("Ready", "True", "Settled")
     usual = "Applying a change." if record.runs.last_run else "Starting."
     progress = record.message or _present_task(hold) or usual
     return Condition("Ready", "False", "Pending", waiting or hold.note or progress)

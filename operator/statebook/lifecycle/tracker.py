@@ -19,6 +19,7 @@ class Reason(StrEnum):
     DRIFT = "Drift"
     CHILD_CHANGED = "ChildChanged"
     REQUESTED = "Requested"
+    HOSTS_REMOVED = "HostsRemoved"
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ BECAUSE = {
     Reason.REAPPLY: "its reapply period came round",
     Reason.DRIFT: "a child was changed or deleted",
     Reason.CHILD_CHANGED: "the status of a child changed",
+    Reason.HOSTS_REMOVED: "hosts left its list",
     Reason.REQUESTED: f"{RECONCILE_AT} asked for it",
 }
 MOST_CHILDREN_SHOWN = 30

@@ -125,7 +125,14 @@ class Layout:
 
     def setting(self, name: str) -> str | None:
         """One of Ansible's, from the environment or the project's ansible.cfg."""
-        return os.environ.get(f"ANSIBLE_{name.upper()}") or self._settings.get(name)
+        return os.environ.get(f"ANSIBLE_{name.upper()}") or self._sections.get("defaults", {}).get(
+            name
+        )
+
+    def mentions(self, name: str) -> bool:
+        """Whether the environment sets it, or any section of ansible.cfg."""
+        sections = self._sections.values()
+        return bool(self.setting(name)) or any(name in section for section in sections)
 
     def configured(self, setting: str, default: str = "") -> list[Path]:
         """A setting that is a search path."""
@@ -134,12 +141,12 @@ class Layout:
         return [joined(self.root, part) for part in parts]
 
     @cached_property
-    def _settings(self) -> dict[str, str]:
+    def _sections(self) -> dict[str, dict[str, str]]:
         parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=(";",))
         try:
             parser.read(self.root / os.environ.get("ANSIBLE_CONFIG", "ansible.cfg"), "utf-8-sig")
-            return dict(parser["defaults"])
-        except (configparser.Error, KeyError, UnicodeError):
+            return {name: dict(section) for name, section in parser.items()}
+        except (configparser.Error, UnicodeError):
             return {}  # Ansible reports a broken file itself.
 
     @cached_property

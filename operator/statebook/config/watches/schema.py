@@ -2,34 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag, TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from statebook.config.watches import field_types
 from statebook.config.watches.credentials import CredentialKeys
 from statebook.config.watches.dependencies import ChildKind, DependencySchema
 from statebook.config.watches.field_types import Duration, OneOrMore, Text
 from statebook.config.watches.history import HistorySchema
+from statebook.config.watches.hosts import HostsSchema
 from statebook.config.watches.keys import Schema
-
-TEXT, MAPPING = "<text>", "<mapping>"
-_TEXT_OR_MAPPING = Discriminator(
-    lambda value: TEXT if isinstance(value, str) else MAPPING if isinstance(value, dict) else None,
-    custom_error_type="path_or_mapping",
-    custom_error_message="it must be a path or a mapping",
-)
-
-
-class PlaybookSchema(Schema):
-    """What runs in one state: a playbook or a role."""
-
-    playbook: Text | None = None
-    """A playbook's path, relative to this file."""
-    role: Text | None = None
-    """A role's name, its path, or its name in a collection."""
-    tasks_from: Text | None = None
-    """The role's task file to run instead of main."""
-    timeout: Duration | None = None
-    """The longest that one run in this state may take."""
+from statebook.config.watches.playbook_keys import Sources
 
 
 class ExpressionSchema(Schema):
@@ -124,14 +106,6 @@ class PermissionSchema(Schema):
     """Such as get, list, watch, create, patch, update and delete."""
     resource_names: list[Text] = []
     """Only objects with these names."""
-
-
-_Source = Annotated[
-    Annotated[Text, Tag(TEXT)] | Annotated[PlaybookSchema, Tag(MAPPING)], _TEXT_OR_MAPPING
-]
-_Sources = Annotated[
-    Annotated[Text, Tag(TEXT)] | Annotated[dict[str, _Source], Tag(MAPPING)], _TEXT_OR_MAPPING
-]
 
 
 class EntrySchema(Schema):
@@ -230,12 +204,14 @@ class SdkSchema(SdkKeysSchema, EntrySchema):
 class WatchSchema(CredentialKeys, EntrySchema):
     """A kind whose objects are driven by one playbook per state."""
 
-    states: _Sources
+    states: Sources
     """The playbook of each state, or a folder with initial.yml, created.yml and so on."""
     dependencies: dict[str, DependencySchema] = {}
     """Other objects, each by the name it has under statebook.dependencies."""
     watch_child_status: Annotated[list[ChildKind], OneOrMore] = []
     """Kinds of children, such as Deployment, a change in whose status runs the playbook."""
+    hosts: HostsSchema | None = None
+    """The machines that playbooks manage over SSH."""
     timeout: Duration = 600.0
     """The longest that one run may take."""
     poll_interval: Duration = 5.0

@@ -8,7 +8,8 @@ from statebook.config.ansible.layout import Layout, entries, is_file, is_folder,
 from statebook.config.files.mistakes import Place, fold, nearest, quoted
 from statebook.config.watch import Playbook, Role
 from statebook.config.watches.machines import find_state, reachable
-from statebook.config.watches.schema import PlaybookSchema, WatchSchema
+from statebook.config.watches.playbook_keys import PlaybookSchema
+from statebook.config.watches.schema import WatchSchema
 from statebook.lifecycle import machine as states
 from statebook.lifecycle.machine import LIFECYCLE, Machine
 
@@ -100,10 +101,16 @@ def _listed(
         return
     for word, value in given.states.items():
         state = find_state(word, machine.states, given.kind, place / word)
-        one = PlaybookSchema(playbook=value) if isinstance(value, str) else value
-        playbook = Playbook(_source(one, layout, place / word), one.timeout or given.timeout)
+        playbook = build_playbook(value, given.timeout, layout, place / word)
         if state:
             yield state, Written(playbook, place / word)
+
+
+def build_playbook(
+    given: str | PlaybookSchema, timeout: float, layout: Layout, place: Place
+) -> Playbook:
+    one = PlaybookSchema(playbook=given) if isinstance(given, str) else given
+    return Playbook(_source(one, layout, place), one.timeout or timeout)
 
 
 def _source(given: PlaybookSchema, layout: Layout, place: Place) -> Path | Role:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from statebook.config.files.mistakes import Place, Steps, hint, nearest, quoted
 from statebook.config.watches.keys import Schema
-from statebook.config.watches.schema import MAPPING, TEXT
+from statebook.config.watches.playbook_keys import MAPPING, TEXT
 
 S = TypeVar("S", bound=Schema)
 

@@ -13,7 +13,7 @@ from typing import Any
 from ansible.plugins.callback import CallbackBase
 
 from statebook.execution.facts import SECRET, WRITE_AHEAD
-from statebook.execution.hooks import connections, diffs, secret_facts
+from statebook.execution.hooks import connections, diffs, secret_facts, targets
 from statebook.execution.hooks.dispatch import Dispatches
 from statebook.execution.hooks.results import (
     cannot_be_simulated,
@@ -73,6 +73,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         connections.install(Path(os.environ[FOLDER_VARIABLE]))
         secret_facts.install(self._hide)
         diffs.install()
+        targets.install(self.tell, self.ask)  # first, so that Assignments sees what it leaves out
         self._assignments = Assignments()
         self._dispatches = Dispatches(lambda how, task: self.ask("lost", how=how, **describe(task)))
 

@@ -19,6 +19,7 @@ from statebook.lifecycle.record import Child
 from statebook.styles.states.children import Warn, compare_children
 from statebook.styles.states.credentials import credential_refs, read_credentials
 from statebook.styles.states.dependencies import Dependencies, locate, read_dependencies
+from statebook.styles.states.host_access import with_hosts
 from statebook.styles.states.protector import Protector
 
 
@@ -62,7 +63,7 @@ async def observe_in_cluster(
     drifts, terminating = await compare_children(api, references, owner, repaired, woken_by, warn)
     terminating += await still_terminating(api, owner, awaited)
     context = replace(found.into(seen.context), drifts=drifts, terminating=terminating)
-    return seen.within(credentials.added_to(context)), found
+    return with_hosts(watch, seen.within(credentials.added_to(context)), found), found
 
 
 def _children_with_status(watch: Watch, seen: Observation) -> tuple[Child, ...]:

@@ -11,6 +11,7 @@ from statebook.errors import StatebookError
 from statebook.history.playbook_run import RunResult
 from statebook.history.specs import spec_of
 from statebook.kube.resources import Ref
+from statebook.lifecycle.hosts.plan import is_removal
 from statebook.lifecycle.observation import Drift
 from statebook.styles.states.status_writer import StatusWriter
 
@@ -37,6 +38,9 @@ async def overseen(
         runs = writer.seen.record.runs
         if runs.last_run and runs.last_run.id == run.id:
             live.ended_with(writer.seen.record.retry.error, cancelled=runs.cancel == run.id)
+        elif is_removal(run) and not runs.running:
+            removal = writer.seen.record.hosts.removal
+            live.ended_with(removal.error if removal else None, cancelled=runs.cancel == run.id)
         else:
             live.end(RunResult.INTERRUPTED, _LOST)
 

@@ -19,10 +19,12 @@ from statebook.kube.children import ChildSet, ref_of
 from statebook.kube.client.ownership import Owner
 from statebook.lifecycle.conclude import Outcome
 from statebook.lifecycle.facts import read_facts
+from statebook.lifecycle.hosts.plan import is_removal
 from statebook.lifecycle.observation import Drift
 from statebook.lifecycle.start import playbook_input
 from statebook.styles.states.credentials_in_use import CredentialsInUse
 from statebook.styles.states.dependencies import Dependencies
+from statebook.styles.states.host_run import HostRun
 from statebook.styles.states.status_writer import StatusWriter
 
 _SAVE_CHILDREN_EVERY = 1.0
@@ -36,11 +38,14 @@ async def run_state(
     owner: Owner,
     dependencies: Dependencies,
     time_left: float | None,
+    hosts: HostRun,
     drifts: Iterable[Drift] = (),
 ) -> Outcome:
     """The stored record must name the run. `time_left` is until the state's deadline."""
     seen, state = writer.seen, writer.seen.record.state
-    playbook, children = watch.playbooks[state], ChildSet(seen.record.children, watch.child_status)
+    removed = watch.removed if is_removal(seen.record.runs.running) else None
+    playbook = removed or watch.playbooks[state]
+    children = ChildSet(seen.record.children, watch.child_status)
     children.deleted_by_others = {ref_of(d.child): str(d.child) for d in drifts if not d.digest}
     redactor = Redactor(dependencies.secrets)
     mask = redactor.mask_message
@@ -66,12 +71,15 @@ async def run_state(
         allow_empty_plays=watch.allow_empty_plays,
     )
     run = live.watching(run, seen.annotations.verbosity)
+    run = hosts.given(run, dependencies)
+    pinning = asyncio.create_task(hosts.pin_keys(writer))
     started, saving = time.monotonic(), asyncio.create_task(_save_children(writer, children))
     try:
         reporting = Reporting(seen.object, state, writer.log)
         result = await credentials.run(services.runner, run, Identity(owner, children), reporting)
     finally:
         saving.cancel()
+        pinning.cancel()
     failure = result.failure.message if result.failure else None
     cut_by_deadline = time_left == run.playbook.timeout
     if failure and cut_by_deadline and time.monotonic() - started >= run.playbook.timeout:
@@ -79,7 +87,7 @@ async def run_state(
     facts = read_facts(result.facts, mask)
     if facts.next_state and facts.next_state not in watch.rules.machine.states:
         facts = replace(facts, next_state=mask(facts.next_state))  # an error will quote it
-    return Outcome(
+    outcome = Outcome(
         facts=facts,
         failure=failure,
         interrupted=bool(result.failure and result.failure.interrupted),
@@ -90,6 +98,7 @@ async def run_state(
         seconds=round(live.seconds, 3),
         counts=live.progress.counts,
     )
+    return hosts.concluded(outcome, result)
 
 
 async def _save_children(writer: StatusWriter, children: ChildSet) -> None:

@@ -1,7 +1,7 @@
 """The reconcile step of a kind with `states`. It does the I/O, and `lifecycle` decides.
 
 1. Observe the object, its dependencies and the children that have changed.
-2. Decide: ignore, release, hold or start. A start that gets no run slot ends the step.
+2. Decide: ignore, release, hold or start. A start needs its turn on its hosts, and then a run slot.
 3. Write the finalizer, and then the status. Before a run, that status names the run. Both writes
    need the version that was read, so a conflict starts the step again before anything has run.
 4. Run the state's playbook.
@@ -28,12 +28,14 @@ from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.conclude import Outcome
 from statebook.lifecycle.decide import decide
 from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
+from statebook.lifecycle.hosts.plan import is_removal, targets_of, with_busy_host
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.status import health_of
 from statebook.lifecycle.writes import writes_for
 from statebook.styles.states.connection_secret import release_connection
 from statebook.styles.states.credentials import connection_names
 from statebook.styles.states.dependencies import Dependencies, locate, read_dependencies
+from statebook.styles.states.host_run import HostRun
 from statebook.styles.states.letting_go import let_go, orphan_the_rest
 from statebook.styles.states.observe import observe_alone, observe_in_cluster
 from statebook.styles.states.overseen import overseen
@@ -82,7 +84,13 @@ class StatesReconciler:
             services.api, watch, owner, obj, services.references, warn, self._protector
         )
         self._stranded.note(owner, dependencies.credentials.connection)
-        decision = decide(self._rules, seen, time.time(), secrets.token_hex(4))
+        now = time.time()
+        decision = decide(self._rules, seen, now, secrets.token_hex(4))
+        if isinstance(decision, Start) and watch.ssh:
+            endpoints = (host.endpoint for host in targets_of(decision.record).values())
+            if busy := services.slots.await_hosts(ref, endpoints):
+                seen = with_busy_host(seen, busy)
+                decision = decide(self._rules, seen, now, "")
         writer = StatusWriter(services, self._rules, ref, seen)
         if isinstance(decision, Ignore):
             self._ignore(writer, ref, decision.note)
@@ -117,6 +125,7 @@ class StatesReconciler:
                 owner,
                 dependencies,
                 decision.time_left,
+                HostRun(watch, before.record, services.slots, ref),
                 seen.context.drifts,
             )
             with suppress(ApiError):  # then the next step notices a change, and Ready blinks
@@ -198,7 +207,9 @@ class StatesReconciler:
             writer.log.info("The run's outcome is not written: %s.", error)
             result = "lost"
         else:
-            result = "failure" if writer.seen.record.retry.error else "success"
+            record = writer.seen.record
+            failed = record.hosts.removal if is_removal(run) else record.retry.error
+            result = "failure" if failed else "success"
         metrics.RUNS.labels(self._watch.kind, run.state, run.reason.value, result).inc()
         planned = writer.seen.record.runs.next_run
         return Requeue(0, same_change=planned is not None and planned.at <= time.time())

@@ -19,7 +19,7 @@ from statebook.lifecycle.events import Event, events_for
 from statebook.lifecycle.facts import Facts
 from statebook.lifecycle.identity import id_annotations, with_id
 from statebook.lifecycle.observation import Context, Observation, observe
-from statebook.lifecycle.record import Child
+from statebook.lifecycle.record import Child, Record
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.status import render
 from statebook.styles.states.room import within_room
@@ -118,6 +118,10 @@ class StatusWriter:
                 await self.write(Hold(replace(record, runs=runs)))
 
         await self._retry(write, _LONGEST_WAIT)
+
+    async def amend(self, change: Callable[[Record], Record]) -> None:
+        """In mid-run. After a conflict, `change` is made to the record as it is then."""
+        await self._retry(lambda: self.write(Hold(change(self.seen.record))))
 
     async def conclude(self, before: Observation, outcome: Outcome, context: Context) -> None:
         """Waits out any outage: the alternative is to run the playbook again."""

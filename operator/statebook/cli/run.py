@@ -34,6 +34,10 @@ def run(
         Literal["warm", "cold"],
         Option(help="Fork runs from a loaded Ansible, or start each afresh."),
     ] = "warm",
+    in_place_tasks: Annotated[
+        bool,
+        Option(envvar="STATEBOOK_IN_PLACE_TASKS", help="Run plain local tasks without a fork."),
+    ] = True,
     graceful_shutdown_timeout: Annotated[
         str, Option(help="How long runs may go on after SIGTERM.")
     ] = "25s",
@@ -161,6 +165,7 @@ def run(
         namespaces=parse_namespaces(namespace or []),
         capacity=Capacity(at_once, at_once) if at_once else default_capacity(),
         executor=executor,
+        in_place_tasks=in_place_tasks,
         metrics_address=parse_address("--metrics-bind-address", metrics),
         health_address=parse_address("--health-probe-bind-address", health),
         leader_elect=leader_elect,

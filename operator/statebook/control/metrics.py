@@ -16,6 +16,7 @@ CHANGED_TASKS = Counter(
 HISTORY_ERRORS = Counter(
     "statebook_history_errors_total", "Writes of a PlaybookRun that were given up.", ["kind"]
 )
+TASKS = Counter("statebook_tasks_total", "Tasks that ended, by how they were run.", ["path"])
 RUNNING = Gauge("statebook_runs_in_progress", "Runs in progress.")
 RUN_SLOTS = Gauge("statebook_run_slots", "How many runs may be in progress at once.")
 OBJECTS = Gauge("statebook_objects", "Objects, by state.", ["kind", "state", "health"])

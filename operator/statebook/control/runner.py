@@ -17,7 +17,7 @@ from typing import Any
 from statebook.control import metrics
 from statebook.control.runlog import Log
 from statebook.control.slots import Slots
-from statebook.execution.events import Event, Notice, Output
+from statebook.execution.events import Event, Notice, Output, TaskResult
 from statebook.execution.redaction.ordinary import names_in
 from statebook.execution.run import Executor, Mode, Result, Run
 from statebook.kube.children import MOST_CHILDREN, ChildSet
@@ -70,6 +70,8 @@ class Runner:
             match event:
                 case Output(line) if line.strip():
                     reporting.log.log(reporting.output_level, "%s", line)
+                case TaskResult():
+                    metrics.TASKS.labels(event.path).inc()
                 case Notice(reason, message):
                     reporting.log.warning("%s", message)
                     self._events.post(reporting.obj, reason, message, warning=True)

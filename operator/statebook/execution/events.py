@@ -55,6 +55,8 @@ class TaskResult:
 
     `no_log` hides why a task was skipped, so in check mode any skip under it counts.
     """
+    path: str = "cold"
+    """How it was run: `in_place`, `forked` from the warm process, or `cold`."""
 
 
 @dataclass(frozen=True)

@@ -33,12 +33,14 @@ _FILE_NAME = re.compile(r"(?!\.\.?$)[\w.-]{1,255}", re.ASCII)
 
 
 @asynccontextmanager
-async def open_executor(kind: Literal["warm", "cold"], project: Project) -> AsyncIterator[Executor]:
+async def open_executor(
+    kind: Literal["warm", "cold"], project: Project, in_place: bool = True
+) -> AsyncIterator[Executor]:
     """Yields once runs can start. Leaving ends those that are still going."""
     async with AsyncExitStack() as stack:
         try:
             runs = stack.enter_context(runs_folder())
-            launcher = Launcher(kind, project.root, runs)
+            launcher = Launcher(kind, project.root, runs, in_place)
             stack.push_async_callback(launcher.close)
             await launcher.start()
         except OSError as error:

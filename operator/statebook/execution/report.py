@@ -164,6 +164,7 @@ class RunReport:
             report["ignored"],
             report["really_ran"],
             report["skipped_by_check_mode"],
+            path=report["path"],
         )
         self._emit(result)
         if result.status is TaskStatus.UNREACHABLE:

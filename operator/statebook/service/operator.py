@@ -84,7 +84,7 @@ async def _start(
     events = await enter(posting_events(api))
     oversight = Oversight(api, events, options.timing.backoff)
     await enter(oversight.archive.working())
-    executor = await enter(open_executor(options.executor, project))
+    executor = await enter(open_executor(options.executor, project, options.in_place_tasks))
     runner = Runner(executor, await enter(serve_proxy(api)), events, slots)
     scope = Scope(options.namespaces, options.shard.has, queue.add)
     services = Services(api, events, runner, slots, references, scope, options.timing, oversight)

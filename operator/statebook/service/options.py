@@ -41,6 +41,7 @@ class Options:
     """Empty means all."""
     capacity: Capacity
     executor: Literal["warm", "cold"]
+    in_place_tasks: bool
     metrics_address: Address | None
     health_address: Address | None
     leader_elect: bool

@@ -176,7 +176,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def _result(self, result: Any, status: str, ignored: bool = False) -> None:
         task, host = part(result, "task"), part(result, "host").get_name()
-        self._dispatches.ended(host, task)
+        path = self._dispatches.ended(host, task)
         # From 2.19 the public attribute converts the whole result, which is dear for a large one.
         outcome = getattr(result, "_return_data", None) or part(result, "result")
         if status not in ("failed", "unreachable"):
@@ -193,6 +193,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             status=status,
             message=cut(message),
             ignored=ignored,
+            path=path,
             really_ran=not simulated and status not in ("skipped", "unreachable"),
             skipped_by_check_mode=simulated and cannot_be_simulated(task, outcome, status),
             **describe(task),

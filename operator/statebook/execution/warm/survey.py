@@ -18,7 +18,7 @@ _TASK_LISTS = ("tasks", "pre_tasks", "post_tasks", "handlers", "block", "rescue"
 _CONDITIONS = ("when", "changed_when", "failed_when", "until", "that")
 _NAME = r"([a-z_]\w*(?:\.\w+)*)"
 _USES = {
-    "filter": re.compile(r"\|\s*(\w+\.\w+\.\w+)"),
+    "filter": re.compile(rf"\|\s*{_NAME}"),
     "lookup": re.compile(rf"""\b(?:lookup|query|q)\(\s*['"]{_NAME}"""),
 }
 _COLLECTION_ROLE = re.compile(r"\b(?:role|name):\s*(\w+\.\w+\.\w+)\s*[,}\n]")

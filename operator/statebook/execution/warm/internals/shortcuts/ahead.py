@@ -14,7 +14,8 @@ from typing import TypeVar
 from statebook.execution import processes
 from statebook.execution.warm.internals.speedups import skipped
 
-MAX_SECONDS = 20
+MAX_CPU_SECONDS = 15
+MAX_SECONDS = 120
 MAX_BYTES = 16 * 1024 * 1024
 
 _T = TypeVar("_T")
@@ -26,8 +27,10 @@ def in_a_fork(speedup: str, work: Callable[[], Iterable[_T]]) -> list[_T]:
 
     def child() -> int:
         os.close(ours)
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        for timer in (signal.SIGALRM, signal.SIGPROF):
+            signal.signal(timer, signal.SIG_DFL)
         signal.alarm(MAX_SECONDS)
+        signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)
         sent = 0
         with os.fdopen(theirs, "wb") as pipe:
             for item in work():

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from functools import wraps
 from multiprocessing.connection import wait
 from types import SimpleNamespace
 from typing import Any
@@ -35,6 +36,7 @@ def wake_on_results() -> None:
             super().append(result)
             arrived.set()
 
+    @wraps(initialize)
     def initializing(self: Any, tqm: Any) -> None:
         nonlocal workers
         initialize(self, tqm)

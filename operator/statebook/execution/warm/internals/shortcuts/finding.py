@@ -10,7 +10,8 @@ from typing import Any
 
 import ansible
 from ansible.plugins import loader
-from jinja2.defaults import DEFAULT_FILTERS, DEFAULT_TESTS
+from jinja2.filters import FILTERS
+from jinja2.tests import TESTS
 
 from statebook.execution.warm.internals.speedups import speedup
 
@@ -72,7 +73,7 @@ def remember_filters_and_tests() -> None:
             known[self, name] = found, listener.messages
         return found
 
-    jinjas_own = {loader.filter_loader: DEFAULT_FILTERS, loader.test_loader: DEFAULT_TESTS}
+    jinjas_own = {loader.filter_loader: FILTERS, loader.test_loader: TESTS}
     for plugins, names in jinjas_own.items():
         for name in names:
             with suppress(KeyError):  # such as ==, which no plugin could be called

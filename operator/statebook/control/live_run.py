@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from statebook.execution.events import Event
+from statebook.execution.events import RECORDED_VARIABLE, Event
 from statebook.execution.run import Run
 from statebook.history.playbook_run import FOLLOW_EVERY, PlaybookRun, RunResult, RunSpec
 from statebook.history.progress import Progress
@@ -41,11 +41,13 @@ class LiveRun:
             run.on_event(event)
 
         louder = ["-" + "v" * verbosity] if verbosity else []
+        recorded = {RECORDED_VARIABLE: "1"} if self._recording else {}
         return replace(
             run,
             on_event=on_event,
             cancelled=self.cancelled,
             diff=run.diff or self._diff,
+            environment={**run.environment, **recorded},
             arguments=(*louder, *run.arguments),
         )
 

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+RECORDED_VARIABLE = "_STATEBOOK_RECORDED"
+"""In the environment of a run whose events are shown to people who may not read Secrets."""
+
 
 @dataclass(frozen=True)
 class Task:

@@ -1,22 +1,30 @@
-"""Takes the values of Secrets out of diffs, before any callback prints them.
+"""Takes the values of Secrets out of diffs, before any callback prints them. In a run that is
+recorded, it does the same for the results and loop items that Ansible prints.
 
-Masking knows only the Secrets that pass the proxy, and cannot find a value of a letter or two.
+Masking knows only the Secrets that pass the proxy, and leaves short and ordinary values readable.
 """
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
 from ansible.executor.task_queue_manager import TaskQueueManager
+from ansible.plugins.callback import CallbackBase
 
+from statebook.execution.events import RECORDED_VARIABLE
 from statebook.execution.hooks import around
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _SHOWN = {"before": "********", "after": "******** (new)"}
 """They differ, or a changed key would drop out of the diff."""
+_DEEPEST = 20
 
 
 def install() -> None:
     around(TaskQueueManager, "send_callback")(_send_callback)
+    if RECORDED_VARIABLE in os.environ:
+        around(CallbackBase, "_dump_results")(_dump_results)
+        around(CallbackBase, "_get_item_label")(lambda normal, *a: _without_secrets(normal(*a)))
 
 
 def _send_callback(normal: Any, manager: Any, method: str, *args: Any, **kwargs: Any) -> Any:
@@ -28,23 +36,47 @@ def _send_callback(normal: Any, manager: Any, method: str, *args: Any, **kwargs:
     diffs = [(each, each["diff"]) for each in outcomes if _has_diff_of_secret(each)]
     try:
         for each, diff in diffs:
-            each["diff"] = {side: _hidden(diff.get(side), text) for side, text in _SHOWN.items()}
+            each["diff"] = _hidden_diff(diff)
         return normal(manager, method, *args, **kwargs)
     finally:
         for each, diff in diffs:  # a playbook may register it
             each["diff"] = diff
 
 
+def _dump_results(normal: Any, callback: Any, result: Any, *args: Any, **kwargs: Any) -> Any:
+    return normal(callback, _without_secrets(result), *args, **kwargs)
+
+
+def _without_secrets(value: Any, depth: int = 0) -> Any:
+    if depth > _DEEPEST:
+        return value
+    if isinstance(value, list):
+        return [_without_secrets(item, depth + 1) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    if _is_secret(value):
+        return _hidden(value, _SHOWN["before"])
+    shown = {key: _without_secrets(item, depth + 1) for key, item in value.items()}
+    return shown | {"diff": _hidden_diff(value["diff"])} if _has_diff_of_secret(value) else shown
+
+
+def _is_secret(value: object) -> bool:
+    return isinstance(value, Mapping) and value.get("kind") == "Secret"
+
+
 def _has_diff_of_secret(outcome: object) -> bool:
     """The diff of an edit holds only what differs, so the kind is in the module's `result`."""
     if not isinstance(outcome, dict) or not isinstance(diff := outcome.get("diff"), Mapping):
         return False
-    objects = (outcome.get("result"), diff.get("before"), diff.get("after"))
-    return any(isinstance(each, Mapping) and each.get("kind") == "Secret" for each in objects)
+    return any(map(_is_secret, (outcome.get("result"), diff.get("before"), diff.get("after"))))
 
 
-def _hidden(side: object, text: str) -> dict[str, Any]:
-    shown = dict(side) if isinstance(side, Mapping) else {}
+def _hidden_diff(diff: Mapping[str, Any]) -> dict[str, Any]:
+    return {side: _hidden(diff.get(side), text) for side, text in _SHOWN.items()}
+
+
+def _hidden(secret: object, text: str) -> dict[str, Any]:
+    shown = dict(secret) if isinstance(secret, Mapping) else {}
     for key, value in shown.items():
         if key == _LAST_APPLIED:
             shown[key] = text

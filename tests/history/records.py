@@ -1,6 +1,6 @@
 """Reads an object's PlaybookRuns as a person would."""
 
-from statebook.history.playbook_run import PLAYBOOK_RUNS, decode, selector
+from statebook.history.playbook_run import PLAYBOOK_RUNS, ObjectReference, RunSpec, decode, selector
 
 
 def stored_runs(cluster, obj):
@@ -26,3 +26,9 @@ def wait_for_runs(cluster, obj, *results):
         error.add_note(str([(run.spec.reason, run.status.result) for run in found]))
         raise
     return found
+
+
+def spec(run_id, started_at=1e9, routine=False, obj=None):
+    uid = obj["metadata"]["uid"] if obj else "1"
+    about = ObjectReference("v1", "ConfigMap", "one", uid)
+    return RunSpec(run_id, about, "Created", "Poll", started_at, routine=routine)

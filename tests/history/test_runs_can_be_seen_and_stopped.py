@@ -127,7 +127,7 @@ def test_a_cluster_scoped_object_has_its_records_in_the_operators_namespace(subj
     wait_for_runs(cluster, one.first)
 
 
-@pytest.mark.parametrize("verbosity", ["0", pytest.param("3", marks=pytest.mark.long)])
+@pytest.mark.parametrize("verbosity", [pytest.param("0", marks=pytest.mark.long), "3"])
 def test_no_record_holds_a_secret_what_no_log_hides_or_an_escape_code(
     subject, cluster, project, verbosity
 ):

@@ -3,10 +3,13 @@
 The admission webhook is off: safety must not depend on it.
 """
 
+from contextlib import suppress
+
 import pytest
 
+from statebook.lifecycle.annotations import CANCEL
 from statebook.testing import ApiError
-from tests.harness.objects import message
+from tests.harness.objects import message, record
 from tests.harness.ports import reserved_port
 from tests.harness.project import QUICK_RETRIES
 
@@ -238,3 +241,24 @@ def test_a_write_that_races_the_move_out_of_idle_is_not_lost(scaler, cluster):
     status = one.ready()["status"]
     assert (status["currentState"]["stage"], status["desiredReplicas"]) == ("Idle", 1)
     assert (len(one.trail), one.pods) == (2, [0])
+
+
+def test_cancelling_a_scale_up_that_never_gets_ready_frees_the_count(scaler, cluster):
+    one = scaler(2).hold_in("Scaling").create(3)
+    one.held_in("Scaling")
+
+    def cancelled():
+        """On the version that names the run, so that the next poll cannot begin in between."""
+        live = one.live
+        run = record(live).get("running") or record(live)["lastRun"]
+        version = {"resourceVersion": live["metadata"]["resourceVersion"]}
+        with suppress(ApiError):
+            return one.patch(metadata={"annotations": {CANCEL: run["id"]}, **version})
+
+    cluster.wait_until(cancelled)
+    failure = one.failed()["status"]["failure"]
+    assert (failure["stage"], "cancelled" in failure["cause"]) == ("Scaling", True)
+    one.edit(replicas=2)
+    one.release("Scaling")
+    one.ready()
+    assert (one.size, one.trail[:2]) == (2, ["pre_scale 2>3", "on_failure 2>3"])

@@ -12,7 +12,7 @@ Outcome = dict[str, dict[str, object]]
 """For each object, the value at each path."""
 
 # What follows from the objects that a playbook makes, whenever a controller gets to it.
-INDIRECT = {"ControllerRevision", "Event", "Pod", "ReplicaSet"}
+INDIRECT = {"ControllerRevision", "Event", "PlaybookRun", "Pod", "ReplicaSet"}
 # What a cluster assigns.
 ASSIGNED = {
     *("clusterIP", "clusterIPs", "creationTimestamp", "generation", "managedFields", "nodePort"),

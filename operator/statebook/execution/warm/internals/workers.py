@@ -8,6 +8,7 @@ be skipped costs no fork, whatever its module.
 """
 
 import contextvars
+import copy
 import io
 import multiprocessing.process
 import os
@@ -226,16 +227,16 @@ def _needs_a_fork(task: Any) -> str | None:
 
 def _copy(original: Any) -> Any:
     """Deep enough for a worker, which fills in the templates of a task and of all its parents."""
-    copy = object.__new__(type(original))
-    fields = vars(copy)
+    twin = object.__new__(type(original))
+    fields = vars(twin)
     for name, value in vars(original).items():
-        if isinstance(value, dict | list):
-            fields[name] = value.copy()
+        if isinstance(value, dict | list) and name != "_ds":  # the source, which is only read
+            fields[name] = copy.copy(value)  # keeps its place in the file, for errors
         elif name in ("_parent", "_loop_control") and isinstance(value, FieldAttributeBase):
             fields[name] = _copy(value)
         else:
             fields[name] = value
-    return copy
+    return twin
 
 
 @contextmanager

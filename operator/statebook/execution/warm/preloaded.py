@@ -89,7 +89,6 @@ def _load(in_place: bool) -> list[Path]:
 
     ours = set(sys.modules)
     imports.keep_compiled_code()
-    imports.remember_installed_files()
     plugins.start()
     survey = Survey()
     survey.read(Path.cwd())

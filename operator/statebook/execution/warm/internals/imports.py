@@ -6,11 +6,9 @@ that it brought in, its plugins' options, and its compiled form.
 """
 
 import functools
-import glob
 import sys
 import sysconfig
 from pathlib import Path
-from types import SimpleNamespace
 
 from ansible.plugins import loader
 from ansible.utils.collection_loader import _collection_finder
@@ -34,17 +32,6 @@ _KNOWN_COLLECTIONS = tuple(
 def keep_compiled_code() -> None:
     """Ansible keeps no bytecode for collections. The source is part of the key."""
     _collection_finder.compile = functools.cache(compile)
-
-
-@speedup("remembered plugin folders", {"ansible.plugins.loader:glob.iglob": ""})
-def remember_installed_files() -> None:
-    """Ansible lists its own folders of plugins several times for each task."""
-    listed = functools.cache(glob.glob)
-
-    def matches(pattern: str) -> list[str]:
-        return list((listed if pattern.startswith(INSTALLED) else glob.glob)(pattern))
-
-    loader.glob = SimpleNamespace(**{**vars(glob), "glob": matches, "iglob": matches})
 
 
 def forget_the_projects_code(spare: set[str]) -> None:

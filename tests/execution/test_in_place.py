@@ -135,7 +135,8 @@ PROJECT = {
             - {name: fork filter, kubernetes.core.k8s: {template: map.j2}, register: r_filter,
                vars: {item: three, data: {a: "{{ [] | meddle | length }}x"}}}
             - {name: in check, k8s: {<<: *one, definition: {data: {a: c}},
-               hidden_fields: [metadata.managedFields]}, check_mode: true, diff: true, register: r_check}
+               hidden_fields: [metadata.managedFields]}, check_mode: true, diff: true,
+               register: r_check}
             - {name: in no_log, k8s: {definition: "{{ secret }}"}, no_log: true, register: r_log}
             - {name: in until, k8s_info: *one, until: r_until.attempts == 2, delay: 0,
                register: r_until, changed_when: r_until.resources | length > 1}

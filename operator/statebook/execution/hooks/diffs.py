@@ -30,6 +30,14 @@ def install() -> None:
 def _send_callback(normal: Any, manager: Any, method: str, *args: Any, **kwargs: Any) -> Any:
     if method != "v2_on_file_diff":
         return normal(manager, method, *args, **kwargs)
+    if unified := getattr(args[0], "utr", None):  # from 2.21, which sends each item by itself
+        diff = unified.diff
+        if _has_diff_of_secret({**unified.result_data, "diff": diff}):
+            unified.diff = _hidden_diff(diff)
+        try:
+            return normal(manager, method, *args, **kwargs)
+        finally:
+            unified.diff = diff
     outcome = args[0]._return_data if hasattr(args[0], "_return_data") else args[0]._result
     items = outcome.get("results")
     outcomes = [outcome, *(items if isinstance(items, list) else ())]

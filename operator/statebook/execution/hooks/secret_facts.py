@@ -16,6 +16,8 @@ def install(on_fact: Callable[[str, Any], None]) -> None:
         if args and method.startswith("v2_runner_"):
             outcome = getattr(args[0], "_return_data", None) or getattr(args[0], "_result", None)
             facts = outcome.get("ansible_facts") if isinstance(outcome, Mapping) else None
+            if unified := getattr(args[0], "utr", None):  # from 2.21
+                facts = unified.ansible_facts
             for name in SECRET if isinstance(facts, Mapping) else ():
                 if facts and name in facts:
                     with manager._callback_lock:  # items are reported by another thread

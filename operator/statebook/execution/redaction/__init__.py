@@ -61,8 +61,10 @@ class Redactor:
         thorough, in_bulk = list[str](), list[str]()
         for value in values:
             cost = len(value) + _COST_OF_ANY if in_any_number else 0
-            # A large value must leave room for the passwords that come after it.
-            fits = cost <= (self._room if len(value) <= _LARGE else self._room / 2)
+            fits = cost <= self._room
+            if in_any_number and len(value) > _LARGE:
+                # It must leave room for passwords. One long line, such as a Helm release, has none.
+                fits = cost <= self._room / 2 and "\n" in value.strip()
             (thorough if fits else in_bulk).append(value)
             self._room -= cost if fits else 0
         if self._added is None:

@@ -21,7 +21,7 @@ NEEDS = {
     "ansible.plugins.callback:CallbackBase._get_diff": "",
     "ansible.plugins.callback:CallbackBase._get_item_label": "result",
     "ansible.plugins.connection:ConnectionBase.__init__": "._shell",
-    "ansible.plugins.connection.ssh:Connection._bare_run": "cmd in_data",
+    "ansible.plugins.connection.ssh:Connection._bare_run": "",
     "ansible.plugins.connection.ssh:Connection._build_command": "binary subsystem",
     "ansible.plugins.connection.ssh:Connection._create_control_path": "",
     "ansible.plugins.shell:ShellBase.env_prefix": "",

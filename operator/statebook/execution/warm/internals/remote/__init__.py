@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from statebook.execution.warm.internals.remote import payloads, sessions
+from statebook.execution.warm.internals.remote import batches, payloads, sessions
 
 
 def speed_up(modules: Mapping[str, str]) -> list[Path]:
@@ -11,4 +11,5 @@ def speed_up(modules: Mapping[str, str]) -> list[Path]:
     files_read: list[Path] = []
     payloads.share(modules, files_read)
     sessions.skip_the_client()
+    batches.reuse_workers()
     return files_read

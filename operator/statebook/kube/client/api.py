@@ -209,18 +209,22 @@ async def raise_for_status(response: aiohttp.ClientResponse) -> None:
 
 
 @asynccontextmanager
-async def connect(kubeconfig: str | Path | None = None) -> AsyncIterator[Api]:
+async def connect(
+    kubeconfig: str | Path | None = None, context: str | None = None
+) -> AsyncIterator[Api]:
     """By default the cluster of KUBECONFIG, of the pod, or of ~/.kube/config."""
-    credentials = Credentials(kubeconfig)
+    credentials = Credentials(kubeconfig, context=context)
     async with credentials.session() as session:
         yield Api(credentials, session)
 
 
 @asynccontextmanager
-async def cluster_at_hand() -> AsyncIterator[Api]:
+async def cluster_at_hand(
+    kubeconfig: Path | None = None, context: str | None = None
+) -> AsyncIterator[Api]:
     """For a person's command: an error that ends it says what to do."""
     try:
-        async with connect() as api:
+        async with connect(kubeconfig, context) as api:
             yield api
     except ApiError as error:
         raise error.with_advice() from None

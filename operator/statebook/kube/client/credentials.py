@@ -47,11 +47,15 @@ class Credentials:
         account: Path = _ACCOUNT,
         plugin_timeout: float = 30.0,
         clock: Callable[[], float] = time.time,
+        context: str | None = None,
     ) -> None:
         # Path.expanduser would raise for a uid with no home, even if KUBECONFIG is set.
-        home = "" if in_pod(account) else os.path.expanduser("~/.kube/config")  # noqa: PTH111
-        paths = str(kubeconfig or os.environ.get("KUBECONFIG") or home)
-        self._read = partial(current_context, paths) if paths else partial(_pod_context, account)
+        home = os.path.expanduser("~/.kube/config")  # noqa: PTH111
+        fallback = "" if in_pod(account) and not context else home
+        paths = str(kubeconfig or os.environ.get("KUBECONFIG") or fallback)
+        self._read = (
+            partial(current_context, paths, context) if paths else partial(_pod_context, account)
+        )
         self._plugin_timeout, self._clock = plugin_timeout, clock
         self._issued: tuple[object, Issued, float] | None = None
         """What the plugin was asked, its answer, and when to ask again."""

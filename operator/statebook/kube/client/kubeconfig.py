@@ -126,16 +126,16 @@ class Context:
     namespace: str
 
 
-def current_context(paths: str) -> Context:
+def current_context(paths: str, name: str | None = None) -> Context:
     """Of a list such as KUBECONFIG, in which missing files are passed over.
 
     The first file that sets current-context wins. So does the first that has an entry of some
-    name, with that entry as a whole.
+    name, with that entry as a whole. `name` stands in for current-context, as --context does.
     """
     configs = [_read(path) for path in _existing(paths.split(os.pathsep))]
     if not configs:
         raise StatebookError("there is no such file")
-    name = next((each.current_context for each in configs if each.current_context), None)
+    name = name or next((each.current_context for each in configs if each.current_context), None)
     if not name:
         raise StatebookError("no current-context is set")
     context = _first(configs, "context", name).context

@@ -1,7 +1,8 @@
-"""Streams which objects of a collection change, without listing it and without their content."""
+"""Streams which objects of a collection change, without listing it, and mostly without content."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing
 
 import aiohttp
 
@@ -35,8 +36,19 @@ async def pages(api: Api, path: str, accept: str = JSON) -> AsyncIterator[Object
 async def watch_metadata(
     api: Api, path: str, since: str, timing: Timing
 ) -> AsyncIterator[tuple[str, Object]]:
-    """Yields each event's type and metadata. An ApiError with status 410 means events were lost."""
+    """Yields each event's type and metadata."""
+    events = watch_objects(api, path, since, timing, {}, _METADATA.format(""))
+    async with aclosing(events):
+        async for change, obj in events:
+            yield change, obj["metadata"]
+
+
+async def watch_objects(
+    api: Api, path: str, since: str, timing: Timing, which: Mapping[str, str], accept: str = JSON
+) -> AsyncGenerator[tuple[str, Object], None]:
+    """`which` has the selectors. An ApiError with status 410 means that events were lost."""
     params = {
+        **which,
         "watch": "true",
         "allowWatchBookmarks": "true",
         "resourceVersion": since,
@@ -46,7 +58,7 @@ async def watch_metadata(
         async with api.session.get(
             api.url(path),
             params=params,
-            headers={"Accept": _METADATA.format("")},
+            headers={"Accept": accept},
             timeout=aiohttp.ClientTimeout(total=timing.watch_patience, sock_connect=10),
         ) as response:
             await raise_for_status(response)
@@ -56,6 +68,6 @@ async def watch_metadata(
                 for event in map(decode, filter(None, lines)):
                     if event["type"] == "ERROR":
                         raise ApiError(event["object"]["code"], event["object"]["message"])
-                    yield event["type"], event["object"]["metadata"]
+                    yield event["type"], event["object"]
     except (*NETWORK_ERRORS, json.JSONDecodeError) as error:
         raise api.unreachable(error) from error

@@ -89,7 +89,6 @@ def install() -> None:
         normal(self, *args, **kwargs)
 
     strategy.WorkerProcess = _Worker
-    worker.WorkerQueue = lambda ctx: None  # a pipe and three semaphores, which only a fork needs
     _display.set_queue = lambda queue: setattr(_display, "_final_q", queue)
 
 
@@ -101,6 +100,14 @@ class _Worker(worker.WorkerProcess):  # type: ignore[misc]
     _task_vars: dict[str, object]
     has_left = False
     _failure: OSError | None = None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # Only a fork needs that pipe and its semaphores. Their class looks itself up by this name.
+        worker.WorkerQueue = lambda ctx: None
+        try:
+            super().__init__(*args, **kwargs)
+        finally:
+            worker.WorkerQueue = _Prompts
 
     def start(self) -> None:
         global _current

@@ -11,6 +11,9 @@ from statebook.history.playbook_run import FOLLOW_EVERY, PlaybookRun, RunResult,
 from statebook.history.progress import Progress
 from statebook.history.recording import Recording
 
+_QUIET_AT_MOST = 10.0
+"""A silent run is written too, so that its record's duration keeps up."""
+
 
 class LiveRun:
     def __init__(
@@ -22,6 +25,7 @@ class LiveRun:
         self._diff, self._store = diff, store
         self._recording = Recording(spec, self.progress) if store else None
         self._started, self._has_news, self._ended = time.monotonic(), True, False
+        self._published = 0.0
         self._timer: asyncio.TimerHandle | None = None
         if store:
             self._publish_later()
@@ -68,8 +72,8 @@ class LiveRun:
 
     def _publish_news(self) -> None:
         self._publish_later()
-        if self._has_news:
-            self._has_news = False
+        if self._has_news or self.seconds - self._published >= _QUIET_AT_MOST:
+            self._has_news, self._published = False, self.seconds
             self._publish(RunResult.RUNNING)
 
     def _publish(self, result: RunResult, message: str = "") -> None:

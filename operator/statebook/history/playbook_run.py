@@ -9,8 +9,8 @@ Finding runs
 
 When it is written
 - A run that ends within `FOLLOW_EVERY` seconds is written once, just after its object's status.
-- A longer one appears then as Running, and is written again at that pace while it has news. The
-  last write has another result, and after it nothing changes.
+- A longer one appears then as Running, and is written again at that pace while it has news, and
+  otherwise every ten seconds. The last write has another result, and after it nothing changes.
 - If the operator is killed, the record stays Running until the next one marks it Interrupted.
 - A routine run that changed nothing is deleted right after its last write, if changes and failures
   fill `keep`. A watch sees that write. Whoever polls must expect the record to vanish.

@@ -75,6 +75,7 @@ def about_values(chance):
     yield outcome(templar.template, sample, **chance.choice(options))
     yield outcome(templar.template, trust("{{ '' }}" + literal(chance)))
     yield outcome(copy.deepcopy, sample)
+    yield outcome(copy.copy, DataLoader().load(chance.choice(["a: [b]", "- a: b"]), "/file"))
     if RELEASE < (2, 19):
         yield outcome(unsafe_proxy.wrap_var, sample)
     if hasattr(clean, "strip_internal_keys"):

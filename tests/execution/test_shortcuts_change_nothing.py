@@ -50,6 +50,7 @@ SPY = """
     class CallbackModule(CallbackBase):
         CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "spy"
 """
+COLLECTION = "collections/ansible_collections/my/things"
 PROJECT = {
     "ansible.cfg": "[defaults]\njinja2_extensions = jinja2.ext.do",
     "password": "sesame",
@@ -142,6 +143,22 @@ PROJECT = {
             piped: "u{{ lookup('file', '/proc/sys/kernel/random/uuid') }}"
           loop: [1, 2]
     """),
+    f"{COLLECTION}/meta/runtime.yml": """
+        plugin_routing:
+          filter:
+            old: {redirect: my.things.new, deprecation: {removal_version: 9.0.0}}
+    """,
+    f"{COLLECTION}/plugins/filter/things.py": """
+        def new(n):
+            return n + 1
+        class FilterModule:
+            calls = 0
+            def count(self, _):
+                self.calls += 1
+                return self.calls
+            def filters(self):
+                return {"new": new, "count": self.count}
+    """,
     "vars/twice.yml": "a: 1\na: 2",
     "vars/broken.yml": "a: 1\nb: [",
     "vars/whole.yml": vaulted("whole: '{{ word }} of honour'"),
@@ -167,6 +184,8 @@ PROJECT = {
         - {debug: {msg: "{{ word.absent.more }}"}, ignore_errors: true}
         - {debug: {}, when: n +, ignore_errors: true}
         - {debug: {}, when: word, ignore_errors: true}
+        - debug: {msg: "{{ n | my.things.old }} {{ n | my.things.count }}"}
+        - debug: {msg: "{{ n | my.things.old }} {{ n | my.things.count }} again"}
         - {name: Last, debug: {}, when: absent > 1}
     """),
     "roles/edited/defaults/main.yml": "colour: old",
@@ -219,9 +238,10 @@ async def test_errors_warnings_and_vaults_are_ansibles_own(sites):
     for warm, cold in zip(seen["warm"], seen["cold"], strict=True):
         assert warm == cold
     failure, facts, output = seen["warm"]
-    assert failure.message.startswith('task "Last" (faults.yml:17)')
+    assert failure.message.startswith('task "Last" (faults.yml:19)')
     assert facts == {"statebook_vault": ["word of honour", "hidden", "word in a vault"]}
-    assert any("duplicate" in line for line in output)
+    for words in ("duplicate", "has been deprecated", "4 1 again"):
+        assert any(words in line for line in output)
 
 
 async def test_an_edit_is_seen_by_the_next_run_and_the_log_says_what_it_costs(site):

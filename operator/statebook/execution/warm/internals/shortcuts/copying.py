@@ -37,6 +37,19 @@ def share_immutable_values() -> None:
         kind.__copy__ = kind.__deepcopy__ = lambda self, memo=None: self
 
 
+@speedup("quick copies of YAML", before=(2, 19))
+def copy_yaml_directly() -> None:
+    """Python copies these subclasses of dict and list the long way round, as if to pickle them."""
+    from ansible.parsing.yaml.objects import AnsibleMapping, AnsibleSequence
+
+    def shallow(self: Any) -> Any:
+        new = type(self)(self)
+        new.__dict__.update(self.__dict__)  # its place in a file
+        return new
+
+    AnsibleMapping.__copy__ = AnsibleSequence.__copy__ = shallow
+
+
 @speedup("quick task copies", needs={"ansible.playbook.base:FieldAttributeBase.fattributes": ""})
 def copy_only_what_is_set() -> None:
     """A task has some fifty keywords, and Ansible copies each, though most are not set."""
@@ -55,7 +68,10 @@ def copy_only_what_is_set() -> None:
         theirs.update(unset)
         for name, value in ours.items():
             if value is not Sentinel and name in targets:
-                value = copy.copy(value)
+                if type(value) in (dict, list):
+                    value = value.copy()
+                elif not isinstance(value, str | int):
+                    value = copy.copy(value)
                 for target in targets[name]:
                     theirs[target] = value
         for name in _CARRIED:

@@ -11,7 +11,7 @@
     DeletionRequested: playbooks/database/deletion_requested.yml
     Deleting: playbooks/database/deleting.yml
   dependencies:
-    server: {kind: Secret, nameFrom: spec.serverSecretRef.name}
+    server: {kind: Secret, nameFrom: spec.serverSecretRef.name, protect: namespace}
     password: {kind: Secret, nameFrom: spec.passwordSecretRef.name, optional: true, neededForDeletion: false}
   connectionSecret: {nameFrom: spec.writeConnectionSecretToRef.name, keepForDeletion: false}
   vars:
@@ -68,7 +68,7 @@
     Progressing: playbooks/vidraresource/apply.yml
     DeletionRequested: playbooks/vidraresource/delete.yml
   dependencies:
-    kubeconfig: {kind: Secret, nameFrom: spec.destination.kubeconfigSecretRef.name, optional: true}
+    kubeconfig: {kind: Secret, nameFrom: spec.destination.kubeconfigSecretRef.name, optional: true, protect: namespace}
   permissions:
     # Every object is applied and deleted as the destination's service account.
     - {apiGroups: [""], resources: [serviceaccounts], verbs: [impersonate]}

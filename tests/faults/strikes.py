@@ -7,11 +7,9 @@ import errno
 import os
 import signal
 import time
-from itertools import cycle
 from pathlib import Path
 
 from statebook.testing import condition
-from tests.faults import ways_out
 from tests.faults.world import KINDS
 from tests.harness.objects import core
 from tests.production.replicas import leads, metric
@@ -124,26 +122,19 @@ def left_alone_with(second_operator):
 
 
 def deleted_namespace(campaign):
-    """It takes the Secrets before any held object can begin its deletion."""
+    """Everything in it is deleted, Secrets too, before any held object can begin its deletion."""
     world, cluster = campaign.world, campaign.world.cluster
     namespace = core("Namespace", world.doomed_namespace)
-    ways = cycle((ways_out.orphan, ways_out.release))
 
     def has_taken_all():
-        objects = filter(None, (world.get(trial.subject) for trial in campaign.trials))
-        deleting = all("deletionTimestamp" in obj["metadata"] for obj in objects)
-        return deleting and not cluster.list("Secret", world.doomed_namespace)
-
-    def way_out(trial, view):
-        assert trial.kind == "Database", f"{trial} needs no Secret to be deleted: {view}"
-        assert "postgres" in view["stalled"] and "deletion-policy: orphan" in view["stalled"]
-        ways_out.remove_upstream(world, trial.subject)
-        next(ways)(world, trial.subject)
+        objects = [world.get(trial.subject) for trial in campaign.trials]
+        objects += cluster.list("Secret", world.doomed_namespace)
+        return all("deletionTimestamp" in obj["metadata"] for obj in objects if obj)
 
     cluster.delete(namespace)
     cluster.wait_until(has_taken_all)
     campaign.release()
-    campaign.settle(campaign.trials, way_out)
+    campaign.settle(campaign.trials)
     cluster.wait_gone(namespace, timeout=120)
 
 

@@ -156,13 +156,12 @@ def test_a_second_operator_leaves_the_objects_of_the_first_alone(campaign):
 
 
 @long_form
-def test_a_deleted_namespace_leaks_nothing_in_silence_and_can_be_finished(campaign):
+def test_a_deleted_namespace_is_cleaned_up_without_help(campaign):
     trials = followed_by(with_a_record(campaign, 10, "create", "update"), "delete")
     trials += with_a_record(campaign, 6, "delete", "orphan")
     for trial in trials:
         trial.namespace = campaign.world.doomed_namespace
     survives(campaign, "deleted namespace", trials, strikes.deleted_namespace)
-    assert campaign.stalled["deleted namespace"]
 
 
 @long_form

@@ -1,9 +1,5 @@
 """What the manual tells the user of a Stalled object to do."""
 
-import os
-import subprocess
-import sys
-
 from psycopg import sql
 
 
@@ -19,16 +15,6 @@ def remove_upstream(world, subject):
 
 def orphan(world, subject):
     world.act(subject, "orphan")
-
-
-def release(world, subject):
-    target = f"{subject.kind}.{world.group}/{subject.name}"
-    subprocess.run(
-        [sys.executable, "-m", "statebook", "release", target, "-n", subject.namespace, "--yes"],
-        env={**os.environ, "KUBECONFIG": str(world.cluster.control_plane.kubeconfig)},
-        cwd=world.watches_file.parent,
-        check=True,
-    )
 
 
 def put_status(world, subject, status):

@@ -19,7 +19,10 @@ def release(
     target: Annotated[list[str], typer.Argument(metavar="KIND/NAME", help="As for kubectl.")],
     namespace: Namespace = None,
     every: Annotated[
-        bool, typer.Option("--all", help="Each object of KIND that is being deleted there.")
+        bool,
+        typer.Option(
+            "--all", help="Each object of KIND there that is being deleted, or protected."
+        ),
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     watches_file: WatchesFile = None,
@@ -54,17 +57,20 @@ async def _plan(
     word: str, name: str, namespace: str | None, project: Project | None
 ) -> tuple[str, list[Plan]]:
     from statebook.kube.client.api import cluster_at_hand
-    from statebook.triage.release import plan_releases
+    from statebook.lifecycle.related import user_groups
+    from statebook.triage.release import plan_releases, plan_unprotecting
     from statebook.triage.targets import as_stored, find_kind, find_object, list_objects
 
     async with cluster_at_hand() as api:
         kind = await as_stored(api, await find_kind(api, word, project))
         if name:
-            objects = [await find_object(api, kind, namespace, name)]
-        else:
-            listed = await list_objects(api, kind, namespace)
-            objects = [obj for obj in listed if "deletionTimestamp" in obj["metadata"]]
-        return kind.name, await plan_releases(api, kind, objects)
+            named = await find_object(api, kind, namespace, name)
+            return kind.name, await plan_releases(api, kind, [named])
+        listed = await list_objects(api, kind, namespace)
+        going = [obj for obj in listed if "deletionTimestamp" in obj["metadata"]]
+        used = [o for o in listed if user_groups(o) and "deletionTimestamp" not in o["metadata"]]
+        plans = await plan_releases(api, kind, going)
+        return kind.name, plans + [plan_unprotecting(kind, obj) for obj in used]
 
 
 def _nothing_to_do(kind: str, found: list[Plan], name: str) -> None:
@@ -94,3 +100,5 @@ async def _release(kind: str, plans: list[Plan]) -> None:
         for plan in plans:
             await releasing.release(api, plan)
             typer.echo(f"Released {kind} {plan.ref}.")
+        async for line in releasing.free_dependencies(api, plans):
+            typer.echo(line)

@@ -60,7 +60,8 @@ def with_uses(seen: Observation, record: Record) -> Record:
         ):
             keep, admitted = True, dependency.identity
         else:
-            keep = not dependency.deleting or record.upstream.record_lost
+            # One that has run with a namesake, or cannot tell, may have an upstream that needs it.
+            keep = not dependency.deleting or admitted is not None or record.upstream.record_lost
         if keep:
             uses.append(replace(use, admitted=admitted))
     return replace(record, uses=tuple(uses))
@@ -123,6 +124,13 @@ class User:
     title: str
     protect: Protect
     deleting: bool
+    stalled_since: str | None = None
+    """A time as the API server writes it."""
+
+    def holds_outside_a_deleted_namespace(self, deleted_at: str) -> bool:
+        """Whoever deletes the Secret of a deletion that is already Stalled is replacing it."""
+        asked_for_help = self.stalled_since is not None and self.stalled_since <= deleted_at
+        return self.protect == "always" or (self.deleting and not asked_for_help)
 
 
 def is_protected(obj: Mapping[str, Any], finalizer: str) -> bool:
@@ -141,18 +149,19 @@ def reviewed(
     obj: Mapping[str, Any], finalizer: str, users: Sequence[User], namespace_deleting: bool
 ) -> dict[str, Any]:
     """The merge patch of its metadata, for this version only. `users` were listed after `obj`."""
-    deleting, note = "deletionTimestamp" in obj["metadata"], _note(obj, finalizer)
-    if deleting and not namespace_deleting:
-        users = [user for user in users if user.protect == "always" or user.deleting]
-    if not users and (deleting or note == MARK):
+    deleted_at, note = obj["metadata"].get("deletionTimestamp"), _note(obj, finalizer)
+    if deleted_at and not namespace_deleting:
+        users = [user for user in users if user.holds_outside_a_deleted_namespace(deleted_at)]
+    if not users and (deleted_at or note == MARK):
         return unprotecting(obj, [finalizer])
-    wanted = _names(users) if deleting else None if users else MARK
+    wanted = _names(users) if deleted_at else None if users else MARK
     return {} if wanted == note else {"annotations": {finalizer: wanted}}
 
 
 def unprotecting(obj: Mapping[str, Any], finalizers: Sequence[str]) -> dict[str, Any]:
     others = [name for name in obj["metadata"].get("finalizers") or () if name not in finalizers]
-    return {"finalizers": others, "annotations": dict.fromkeys(finalizers)}
+    notes = {name: None for name in finalizers if name in user_groups(obj)}
+    return {"finalizers": others} | ({"annotations": notes} if notes else {})
 
 
 def holders(obj: Mapping[str, Any]) -> str:

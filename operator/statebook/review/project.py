@@ -15,6 +15,7 @@ from statebook.errors import ConfigError, StatebookError
 from statebook.kube.resources import Object
 from statebook.review.crds import crd_findings, watch_findings
 from statebook.review.credentials import connection_findings
+from statebook.review.dependencies import dependency_findings
 from statebook.review.facts import fact_findings
 from statebook.review.findings import Finding, at, findings_of
 from statebook.review.handlers import handler_findings
@@ -46,7 +47,9 @@ def review_manifests(project: Project) -> tuple[list[Object], list[Finding]]:
         return [], [*found, *sample_findings(project, [])]
     places = _places(project)
     for watch in project.watches:
-        found += watch_findings(watch, crds, crd_folder(project), places[watch.group, watch.kind])
+        place = places[watch.group, watch.kind]
+        found += watch_findings(watch, crds, crd_folder(project), place)
+        found += dependency_findings(watch, project, crds, place)
     return crds, [*found, *sample_findings(project, crds)]
 
 

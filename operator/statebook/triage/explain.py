@@ -11,6 +11,7 @@ from statebook.lifecycle.decide import decide
 from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
 from statebook.lifecycle.durations import format_duration, format_time
 from statebook.lifecycle.observation import Context, Observation, observe
+from statebook.lifecycle.protection import holders
 from statebook.lifecycle.record import Record
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.schedule import next_run
@@ -62,6 +63,8 @@ async def explain(api: Api, kind: Kind, obj: Object, now: float) -> str:
     if seen.deleting:
         held = ", ".join(obj["metadata"].get("finalizers") or ["nothing"])
         sections.insert(1, ("Deletion", [f"requested, and waiting for {held}"]))
+    if users := holders(obj):
+        sections.append(("Used by", [users]))
     return "\n".join([f"{kind.name} {ref}", *_laid_out(sections)])
 
 

@@ -14,6 +14,8 @@ from statebook.config.watches.keys import Schema
 from statebook.lifecycle.credentials import is_name
 
 _WITHOUT_STATES = {
+    "dependencies": "read them with kubernetes.core.k8s_info",
+    "watchChildStatus": "set a `reconcilePeriod`",
     "connectionSecret": "write the Secret with kubernetes.core.k8s",
     "vaultPassword": "mount the password, and set ANSIBLE_VAULT_PASSWORD_FILE",
     "serviceAccount": "it runs with the operator's rights",

@@ -97,7 +97,8 @@ def _message(error: Mapping[str, Any], schema: Mapping[str, Any]) -> str:
         case "missing":
             return f"{_named(steps[:-1])} needs {quoted(steps[-1])}"
         case "literal_error":
-            choices = _schema_at(schema, steps)["enum"]
+            field = _schema_at(schema, steps)
+            choices = field.get("anyOf", [field])[0]["enum"]  # an optional one may also be null
             return f"{name} cannot be {quoted(found)}{hint(str(found), choices)}"
         case "value_error":
             return f"{name}: {error['ctx']['error']}"

@@ -33,6 +33,12 @@ async def patch_metadata(
     return True
 
 
+async def patch_version(api: Api, ref: Ref, obj: Object, metadata: Object) -> Object:
+    """Only on this very version of `obj`. A conflict is an ApiError with status 409."""
+    version = {"resourceVersion": obj["metadata"]["resourceVersion"]}
+    return await api.merge(ref, {"metadata": metadata | version})
+
+
 async def remove_finalizers(api: Api, ref: Ref, obj: Object, names: Container[str]) -> bool:
     def without(live: Object) -> Object:
         return {

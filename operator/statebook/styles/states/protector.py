@@ -21,6 +21,7 @@ from statebook.control.drift import LOOK_AGAIN, read_child
 from statebook.control.reconciler import Services
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.discovery import Served
+from statebook.kube.client.metadata_patch import patch_version
 from statebook.kube.client.metadata_watch import METADATA_LIST, pages, watch_metadata
 from statebook.kube.client.namespaces import is_going
 from statebook.kube.resources import Object, Ref, Resource
@@ -74,7 +75,7 @@ class Protector:
             obj = await self._api.get(ref)
             if obj is None or not (change := protecting(obj, finalizer)):
                 return None
-            if is_protected(await self._write(ref, obj, change), finalizer):
+            if is_protected(await patch_version(self._api, ref, obj, change), finalizer):
                 return None
             refusal = "an admission webhook removes the finalizer"
         except ApiError as error:
@@ -163,7 +164,8 @@ class Protector:
             while not self._due:
                 self._has_work.clear()
                 try:
-                    await asyncio.wait_for(self._has_work.wait(), LOOK_AGAIN)
+                    async with asyncio.timeout(LOOK_AGAIN):
+                        await self._has_work.wait()
                 except TimeoutError:  # a user that no operator selects goes without a word
                     for held in self._held:
                         self._review_soon(*held)
@@ -214,17 +216,13 @@ class Protector:
         matters = deleting and any(user.protect == "namespace" for user in users.of(ref))
         going = matters and ref.namespace is not None and await is_going(self._api, ref.namespace)
         if change := reviewed(obj, finalizer, users.of(ref), going):
-            await self._write(ref, obj, change)
+            await patch_version(self._api, ref, obj, change)
         if change == {"annotations": {finalizer: MARK}}:
             self._review_soon(namespace, ref)
         if deleting and "finalizers" not in change:
             self._held.add((namespace, ref))
         else:
             self._held.discard((namespace, ref))
-
-    async def _write(self, ref: Ref, obj: Object, metadata: Object) -> Object:
-        version = {"resourceVersion": obj["metadata"]["resourceVersion"]}
-        return await self._api.merge(ref, {"metadata": metadata | version})
 
     def _finalizer(self, namespace: str | None) -> str:
         return used_by(str(self._served.resource), namespace)

@@ -7,10 +7,12 @@ from statebook.config.watch import Watch
 from statebook.kube.client.api import Api
 from statebook.kube.client.metadata_watch import pages
 from statebook.kube.resources import Ref, Resource
-from statebook.lifecycle.observation import Context, observe
+from statebook.lifecycle.observation import Context, Observation, observe
 from statebook.lifecycle.protection import User, uses_of
 from statebook.lifecycle.related import Use
 from statebook.lifecycle.rules import Rules
+from statebook.lifecycle.status import stored_conditions
+from statebook.lifecycle.waiting import condition_holds
 from statebook.styles.states.dependencies import locate
 
 
@@ -48,6 +50,14 @@ class Users:
                         if protect and isinstance(named, Ref) and named != ref:
                             uses.append(Use(*named.resource, named.name, protect, named.namespace))
                 for use in uses if ref not in but else ():
-                    user = User(f"{obj['kind']} {ref}", use.protect, seen.deleting)
+                    user = User(
+                        f"{obj['kind']} {ref}", use.protect, seen.deleting, _stalled_since(seen)
+                    )
                     users._by_target[use.target].append(user)
         return users
+
+
+def _stalled_since(seen: Observation) -> str | None:
+    if not condition_holds(seen.object, "Stalled"):
+        return None
+    return str(stored_conditions(seen.status)["Stalled"].get("lastTransitionTime"))

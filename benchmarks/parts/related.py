@@ -1,0 +1,119 @@
+"""What many users of one parent cost while they wait, while it runs, and when it changes."""
+
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.request import urlopen
+
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.meters import metric, pss_megabytes, sampling_pss
+from benchmarks.sites import NAMESPACE, PATIENCE, fresh_cluster, wait_ready
+from benchmarks.tables import head, row
+from statebook.config.crds import completed_crds
+from statebook.config.load import load_project
+from statebook.local.api import Object
+from statebook.local.operator import Operator
+from statebook.testing.cluster import Cluster
+
+WATCHES = Path(__file__).parents[1] / "related/watches.yaml"
+ROOT = f"/apis/bench.statebook.dev/v1/namespaces/{NAMESPACE}"
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--users", type=int, default=1000)
+    parser.add_argument("--unrelated", type=int, default=5000)
+    parser.add_argument("--idle-seconds", type=int, default=60)
+
+
+def run(options: Namespace) -> None:
+    with fresh_cluster() as cluster:
+        cluster.apply(completed_crds(load_project(WATCHES)))
+        with Operator(WATCHES, cluster.control_plane.kubeconfig) as operator:
+            operator.start()
+            family = _Family(cluster, operator, options.idle_seconds)
+            head(f"{options.users:,} users of one parent", "their runs", "measured")
+            family.wait(options.users)
+            family.change(options.users)
+            family.crowd(options.unrelated)
+
+
+class _Family:
+    def __init__(self, cluster: Cluster, operator: Operator, idle_seconds: int) -> None:
+        self._cluster, self._operator, self._idle_seconds = cluster, operator, idle_seconds
+
+    def wait(self, users: int) -> None:
+        self._create("Hub", "main", pause="5s")
+        self._settle(lambda: self._runs("Hub") > 0)
+        self._idle("for comparison: none yet, while it polls every 5 s")
+        self._edit(pause="1h")
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda n: self._create("Spoke", f"user-{n}", hub="main"), range(users)))
+        self._settle(lambda: metric(self._operator, "statebook_objects_waiting") == users)
+        self._idle("waiting for it")
+        self._edit(pause="5s")
+        self._idle("waiting, while it polls every 5 s")
+
+    def change(self, users: int) -> None:
+        self._edit(endpoint="first")
+        self._settle(lambda: self._runs("Spoke") >= users)
+        self._idle("settled, while it runs every 5 s")
+        before = self._runs("Spoke")
+        self._edit(endpoint="second", pause="1h")
+        self._cluster.wait_until(lambda: self._runs("Spoke") > before, PATIENCE)
+        began, ahead = time.monotonic(), self._runs("Spoke")
+        wait_ready(self._cluster, f"{ROOT}/spokes", [self._create("Spoke", "new")])
+        waited, ahead = time.monotonic() - began, self._runs("Spoke") - ahead - 1
+        self._settle(lambda: self._runs("Spoke") > before + users)
+        new = f"a new object was Ready in {waited:.1f} s, after {ahead} of them"
+        row("it changes", str(self._runs("Spoke") - before - 1), new)
+
+    def crowd(self, count: int) -> None:
+        def add(number: int) -> None:
+            self._create("Hub", f"other-{number}", {"unrelated": "yes"}, filling="x" * 5000)
+
+        before, runs = pss_megabytes([self._operator.pid]), self._runs("Spoke")
+        with sampling_pss([self._operator.pid]) as samples, ThreadPoolExecutor(4) as pool:
+            list(pool.map(add, range(count)))
+            self._settle(lambda: True)
+        more = f"{max(samples) - before:.1f} MB more peak PSS, on {before:.0f} MB"
+        row(f"{count:,} more of its kind arrive", str(self._runs("Spoke") - runs), more)
+
+    def _idle(self, name: str) -> None:
+        """The operator's own process, so without the parent's playbook."""
+        process, runs, parents = (
+            psutil.Process(self._operator.pid),
+            *map(self._runs, ("Spoke", "Hub")),
+        )
+        process.cpu_percent()
+        time.sleep(self._idle_seconds)
+        cpu = f"{process.cpu_percent():.2f}% of a core; it ran {self._runs('Hub') - parents} times"
+        row(name, str(self._runs("Spoke") - runs), cpu)
+
+    def _settle(self, done: Callable[[], bool]) -> None:
+        def quiet() -> bool:
+            time.sleep(1)
+            busy = ("statebook_queue_depth", "statebook_runs_in_progress")
+            return done() and not any(metric(self._operator, name) for name in busy)
+
+        self._cluster.wait_until(lambda: quiet() and quiet(), PATIENCE)
+
+    def _runs(self, kind: str) -> int:
+        with urlopen(f"http://127.0.0.1:{self._operator.metrics_port}/metrics") as response:
+            families = text_string_to_metric_families(response.read().decode())
+        runs = (s for each in families for s in each.samples if s.name == "statebook_runs_total")
+        return round(sum(sample.value for sample in runs if sample.labels["kind"] == kind))
+
+    def _create(
+        self, kind: str, name: str, labels: dict[str, str] | None = None, **spec: str
+    ) -> Object:
+        obj = {"apiVersion": "bench.statebook.dev/v1", "kind": kind, "spec": spec}
+        metadata = {"metadata": {"name": name, "labels": labels}}
+        created: Object = self._cluster.request("POST", f"{ROOT}/{kind.lower()}s", obj | metadata)
+        return created
+
+    def _edit(self, **spec: str) -> None:
+        self._cluster.request("PATCH", f"{ROOT}/hubs/main", {"spec": spec})

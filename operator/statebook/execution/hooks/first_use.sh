@@ -10,12 +10,12 @@ if ssh-keygen -F "$endpoint" -f "$files/known_hosts" >/dev/null; then
 fi
 
 pinned() {
-    while read -r where pin; do
-        if [ "$where" = "$endpoint" ] && [ -n "$pin" ]; then
+    grep -F -e "$endpoint " "$files/contacts" | while read -r where pin; do
+        if [ "$where" = "$endpoint" ]; then
             echo "$pin"
-            return
+            break
         fi
-    done <"$files/contacts"
+    done
 }
 
 # Two connections may both append. Reading again makes the first line count for both.

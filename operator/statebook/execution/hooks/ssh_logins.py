@@ -4,6 +4,7 @@ Of two ssh options the first counts, so ours go in front of whatever the project
 only to the targets' addresses: a host of the project's own inventory never sees the credentials.
 """
 
+import hashlib
 import os
 import re
 import shlex
@@ -25,7 +26,7 @@ _KEEP_ALIVE = ("-o", "ServerAliveInterval=15", "-o", "ServerAliveCountMax=4")
 _BEFORE_LOGIN = re.compile(
     rb"^ssh: (connect to host|Could not resolve)|: Permission denied \(|Too many authentication"
     rb"|Host key verification failed|KnownHostsCommand failed|kex_exchange_identification"
-    rb"|during banner exchange|stdio forwarding failed|^Unable to negotiate",
+    rb"|during banner exchange|stdio forwarding failed|^Unable to negotiate|by UNKNOWN port 65535",
     re.MULTILINE,
 )
 _CHANGED_KEY = re.compile(rb"Host key for (\S+) has changed")
@@ -79,6 +80,8 @@ class _Logins:
             if logged_in:
                 with (self._files / CONTACTS).open("a") as contacts:
                     contacts.write(f"{_endpoint(ssh)}\n")
+        if not logged_in and (log := self._jump_log(ssh)).exists() and (said := log.read_bytes()):
+            errors = b"on the way through the jump host: " + said
         if not logged_in and (found := _CHANGED_KEY.search(errors)):  # in place of 15 lines
             errors = b"Host key verification failed: the host key of %s has changed" % found[1]
         return status, output, errors
@@ -120,7 +123,14 @@ class _Logins:
         words = [ssh.get_option("ssh_executable"), *self._options(jump["endpoint"]), *_KEEP_ALIVE]
         words += ["-o", f"ConnectTimeout={ssh.get_option('timeout')}", "-p", str(jump["port"])]
         words += [*(["-l", user] if user else []), "-W", f"[{ssh.host}]:{ssh.port or 22}"]
-        return shlex.join([*words, jump["address"]]).replace("%", "%%")
+        command = (
+            f"{shlex.join([*words, jump['address']])} 2>{shlex.quote(str(self._jump_log(ssh)))}"
+        )
+        return command.replace("%", "%%")
+
+    def _jump_log(self, ssh: Any) -> Path:
+        """With ControlPersist, ssh throws away what its ProxyCommand has to say."""
+        return self._files / f"jump-{hashlib.sha256(_endpoint(ssh).encode()).hexdigest()}"
 
 
 def _endpoint(ssh: Any) -> str:

@@ -1,7 +1,7 @@
 """What hosts add to the decision about an object.
 
 1. Record the list, or stall if it or the credentials are bad. A deletion keeps the recorded hosts.
-2. The state's playbook answers an edit first, so that a replacement is up before a host is retired.
+2. The state's playbook answers an edit first, so that a replacement is tried before a host goes.
 3. Then the `removed` playbook runs for the hosts that left. It is no part of any state: it has a
    backoff of its own, and leaves the state's plans, failures and tracker as they are.
 4. Before a state's run, note that its hosts may be changed.
@@ -51,6 +51,8 @@ def next_removal(
         return None
     if state.halted or record.retry.permanent or record.runs.running:
         return None  # a person has to look first, or the state's run has to be repeated
+    if due and record.runs.last_run and record.runs.last_run.inputs != seen.inputs:
+        return None
     at, tried = now, roster.removal
     if tried and tried.tried_with == attempt_of(seen) and all(h.result for h in roster.departed):
         if tried.cancelled:

@@ -115,7 +115,8 @@ def after_lost_removal(rules: Rules, seen: Observation, record: Record, now: flo
 def _reapplied(rules: Rules, record: Record, now: float) -> Record:
     record = replace(record, progress=replace(record.progress, stale_checksums=True))
     state, planned = rules.machine.states.get(record.state), record.runs.next_run
-    if state and state.settled and not record.retry.failures and (not planned or planned.at > now):
+    at_rest = state and state.settled and state.name in rules.playbooks
+    if at_rest and not record.retry.failures and (not planned or planned.at > now):
         return record.planning(NextRun(now, Reason.REAPPLY))
     return record
 

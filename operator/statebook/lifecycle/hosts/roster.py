@@ -28,7 +28,10 @@ def follow_list(
             new = replace(new, result=old.result, message=old.message)
         present.append(replace(new, contact=old.contact) if old else new)
     departed = tuple(
-        replace(host, result=None, message="") if id(host) in were_present else host
+        # Whether a run that crashed had reached it can no longer be found out.
+        replace(host, contact=Contact.MADE, result=None, message="")
+        if id(host) in were_present
+        else host
         for host in recorded.values()
         if rules.cleans_up and _needs_clean_up(host, forgotten)
     )

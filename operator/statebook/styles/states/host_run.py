@@ -37,6 +37,11 @@ class HostRun:
         self._keys: dict[str, str] = {}
         self._pinned = asyncio.Event()
 
+    def to_mask(self, found: Dependencies) -> Dependencies:
+        """Host keys are public, and masking their lines would hide addresses in every error."""
+        secret = found.values.get(self._watch.ssh.credentials, {}) if self._watch.ssh else {}
+        return replace(found, secrets=found.secrets - {secret.get(KNOWN_HOSTS)})
+
     def given(self, run: Run, dependencies: Dependencies) -> Run:
         ssh, rules = self._watch.ssh, self._watch.rules.hosts
         if ssh is None or rules is None:
@@ -61,8 +66,6 @@ class HostRun:
             run,
             files={**run.files, **targets.files()},
             arguments=(*run.arguments, *arguments),
-            # Host keys are public, and masking their lines would hide addresses in every error.
-            secrets=run.secrets - {targets.credentials.get(KNOWN_HOSTS)},
             on_event=on_event,
             on_contact=self._note,
             may_match_nothing=not self._targets,

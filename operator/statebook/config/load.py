@@ -25,10 +25,11 @@ from statebook.config.watches.sdk_entries import (
     sdk_watch,
     with_labels_as_text,
     without_sdk_keys,
+    without_states_keys,
 )
 from statebook.config.watches.validation import Validated, validate
 from statebook.errors import ConfigError
-from statebook.lifecycle.machine import DELETION_REQUESTED, LIFECYCLE
+from statebook.lifecycle.machine import LIFECYCLE
 from statebook.lifecycle.rules import Names, Rules
 
 
@@ -85,10 +86,7 @@ def _with_environment(entry: Any, placeholders: Placeholders) -> Any:
 
 def _watch(entry: Any, layout: Layout, place: Place) -> Entry | None:
     if _is_sdk(entry):
-        entry = credentials.without_credentials(entry, place)
-        if "hosts" in entry:
-            (place / "hosts").report("`hosts` needs `states`, as only those keep a record")
-            entry = {key: value for key, value in entry.items() if key != "hosts"}
+        entry = without_states_keys(entry, place)
         sdk = validate(SdkSchema, with_labels_as_text(entry), place)
         return sdk_watch(sdk.given, sdk, layout, place) if sdk.given else None
     checked = validate(WatchSchema, without_sdk_keys(entry, place), place)
@@ -122,16 +120,10 @@ def _states_watch(
     before = len(place.mistakes.found)
     written = states.written_playbooks(given, machine, layout, place / "states")
     by_state = states.with_fallbacks(written, machine)
-    hosts = ssh = removed = None
-    if given.hosts and checked.is_valid("dependencies"):
-        hosts, ssh = build_hosts(given.hosts, dependencies, layout, place / "hosts")
-        empty_plays = given.allow_empty_plays or "allow_empty_plays" not in given.model_fields_set
-        shared = {**shared, "allow_empty_plays": empty_plays}
-    if given.hosts and given.hosts.removed:
-        at = place / "hosts" / "removed"
-        removed = states.build_playbook(given.hosts.removed, given.timeout, layout, at)
-        by_state.setdefault(DELETION_REQUESTED, removed)  # a deletion removes every host
-    playbooks = by_state | ({"hosts.removed": removed} if removed else {})
+    declared = dependencies if checked.is_valid("dependencies") else None
+    hosts = build_hosts(given, declared, layout, place / "hosts")
+    by_state = hosts.with_fallback(by_state)
+    playbooks = hosts.with_removed(by_state)
     sources = find_sources(playbooks.values(), given.vars, layout)
     if isinstance(given.states, str):
         states.check_folder(joined(layout.root, given.states), sources, machine, place / "states")
@@ -140,7 +132,7 @@ def _states_watch(
     ):
         states.check_coverage(written, machine, place / "states")
     return Watch(
-        **shared,
+        **{**shared, "allow_empty_plays": hosts.allow_empty_plays},
         playbooks=by_state,
         rules=Rules(
             playbooks=frozenset(by_state),
@@ -150,14 +142,14 @@ def _states_watch(
             names=Names(**given.names.model_dump(exclude_none=True)) if given.names else Names(),
             max_verbosity=given.max_verbosity,
             guards=build_guards(given.guards, machine, given.kind, place / "guards"),
-            hosts=hosts,
+            hosts=hosts.rules,
         ),
         revision=revision(playbooks, given.vars, sources, layout.root),
         dependencies=dependencies,
         child_status=frozenset(given.watch_child_status),
         **credentials.credential_fields(given, checked.is_valid, dependencies, sources, place),
-        ssh=ssh,
-        removed=removed,
+        ssh=hosts.ssh,
+        removed=hosts.removed,
         conversions=conversions,
         converts=given.conversions is not None,
     )

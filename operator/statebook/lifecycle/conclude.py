@@ -66,7 +66,9 @@ def conclude(
     failure = judge(rules.hosts, after.record, outcome.hosts, outcome.failure)
     if is_removal(after.record.runs.running):
         error = shorten(failure or outcome.facts.problem or "")
-        record = replace(after.record, children=outcome.children)
+        closed = _close_run(before, after, outcome, now).runs.last_run
+        runs = replace(after.record.runs, last_removal=closed)
+        record = replace(after.record, runs=runs, children=outcome.children)
         cancelled = outcome.cancelled and bool(error)
         record = after_removal(rules, before, record, outcome.hosts, error, now, cancelled)
         return record, Facts(conditions=outcome.facts.conditions)

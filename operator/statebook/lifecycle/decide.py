@@ -134,7 +134,9 @@ def _advance(rules: Rules, seen: Observation, record: Record, now: float, run_id
     if deadline is not None and now >= deadline:
         return Hold(_past_deadline(rules, record, state, now), until=now)
     if state.name not in rules.playbooks:
-        return _without_playbook(rules, seen, record, now)
+        resting = _without_playbook(rules, seen, record, now)
+        if resting.stalled or not (state.settled and rules.hosts and record.hosts.departed):
+            return resting
     if missing := [m for m in seen.context.missing if m.needed_for_deletion or not seen.deleting]:
         return _await_dependencies(seen, record, missing, deadline)
     if not seen.deleting and (problem := cycle(seen)):
@@ -142,7 +144,7 @@ def _advance(rules: Rules, seen: Observation, record: Record, now: float, run_id
     if isinstance(recorded := record_hosts(rules, seen, record), Hold):
         return replace(recorded, until=deadline)
     record = recorded
-    due = next_run(rules, seen, record, now)
+    due = next_run(rules, seen, record, now) if state.name in rules.playbooks else None
     due = next_removal(rules, seen, record, due, now) or due
     if due is None:
         return _nothing_due(seen, record, state)

@@ -154,6 +154,8 @@ class Runs(_Stored):
 
     running: RunRecord | None = None
     last_run: RunRecord | None = None
+    last_removal: RunRecord | None = None
+    """Of the playbook for hosts that left. It is kept apart, since no wait counts from it."""
     next_run: NextRun | None = None
     request: str | None = None
     """The `reconcile-at` value last answered."""

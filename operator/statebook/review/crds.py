@@ -14,6 +14,7 @@ from statebook.errors import ConfigError
 from statebook.kube.resources import Object
 from statebook.review.credentials import credential_findings
 from statebook.review.findings import Finding, at, at_line
+from statebook.review.hosts import host_findings
 from statebook.webhooks.kinds import Kind
 
 _TYPES = ("object", "array", "string", "integer", "number", "boolean")
@@ -50,6 +51,7 @@ def watch_findings(
     yield from credential_findings(watch, crd, place)
     for problem in Kind(watch, crd).problems():
         yield Finding(problem, at(place))
+    yield from host_findings(watch, crd, place / "hosts")
     for name, dependency in watch.dependencies.items():
         if dependency.name_from and not has_field(crd, watch.version, dependency.name_from):
             yield Finding(

@@ -88,6 +88,7 @@ def _playbook_findings(
         yield from fact_findings(watch, crd_of(crds, watch.group, watch.kind), by_state)
         reached = [task for each in by_state.values() for task in each]
         yield from connection_findings(watch, reached)
+        reached += tasks[watch.group, watch.kind, watch.removed.source] if watch.removed else ()
         yield from revision_findings(watch, project.root, reached)
         for task in reached:
             users[task.where].append((watch, task))

@@ -24,7 +24,7 @@ _SYSTEM_FOLDERS = ("/dev/", "/etc/", "/proc/", "/run/", "/sys/", "/var/run/")
 
 def revision_findings(watch: Watch, root: Path, loaded: Iterable[Task]) -> Iterator[Finding]:
     """`loaded` are the tasks that Ansible itself found, which is a check on our own search."""
-    sources = Sources(watch.playbooks.values(), watch.vars, Layout(root))
+    sources = Sources(watch.all_playbooks, watch.vars, Layout(root))
     seen = sources.files | sources.written
     for file in dict.fromkeys(task.file for task in loaded):
         if file.is_relative_to(root) and file not in seen:

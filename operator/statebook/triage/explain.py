@@ -10,6 +10,7 @@ from statebook.lifecycle.annotations import RECONCILE_AT
 from statebook.lifecycle.decide import decide
 from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
 from statebook.lifecycle.durations import format_duration, format_time
+from statebook.lifecycle.hosts.plan import next_removal
 from statebook.lifecycle.observation import Context, Observation, observe
 from statebook.lifecycle.protection import holders
 from statebook.lifecycle.record import Record
@@ -20,6 +21,7 @@ from statebook.lifecycle.tracker import Reason
 from statebook.lifecycle.transitions import deadline_of
 from statebook.styles.registry import style_of
 from statebook.triage.credentials import credential_lines
+from statebook.triage.hosts import host_lines
 from statebook.triage.related import ChildReport, child_reports, observe_as_operator
 from statebook.triage.targets import Kind
 
@@ -98,6 +100,9 @@ def _past(seen: Observation, now: float) -> Iterator[Section]:
         outcome = "failed after" if record.retry.error else "took"
         what = f"{run.state} at {_moment(run.started_at, now)}, {outcome} {took}"
         yield "Last run", [what, _because(run.reason)]
+    if run := record.runs.last_removal:
+        yield "Last clean-up", [f"{run.id} at {_moment(run.started_at, now)}"]
+    yield "Hosts", list(host_lines(record.hosts))
     if run := record.runs.running:
         yield "Running", [f"{run.state} since {_moment(run.started_at, now)}", _because(run.reason)]
 
@@ -128,13 +133,14 @@ def _held(rules: Rules, seen: Observation, hold: Hold, now: float) -> Iterator[s
         told = stored_conditions(seen.status).get("Stalled", {}).get("message") == hold.stalled
         yield "none until a person acts" + (": see Stalled" if told else f": {hold.stalled}")
         return
+    own = next_run(rules, seen, record, now)
     if hold.waiting or seen.annotations.skip:
         yield f"held back: {hold.waiting or hold.note}"
     elif record.state != seen.record.state:
         yield from (f"a move to {record.state} is due now", _IF_IT_STAYS)
     elif record.state not in rules.playbooks:
         yield f"none: {record.state} has no playbook"
-    elif due := next_run(rules, seen, record, now):
+    elif due := next_removal(rules, seen, record, own, now) or own:
         yield from (f"{record.state} at {_moment(due.at, now)}", _because(due.reason))
         yield hold.note or ""
     else:

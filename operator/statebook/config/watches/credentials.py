@@ -13,14 +13,6 @@ from statebook.config.watches import field_types
 from statebook.config.watches.keys import Schema
 from statebook.lifecycle.credentials import is_name
 
-_WITHOUT_STATES = {
-    "dependencies": "read them with kubernetes.core.k8s_info",
-    "watchChildStatus": "set a `reconcilePeriod`",
-    "connectionSecret": "write the Secret with kubernetes.core.k8s",
-    "vaultPassword": "mount the password, and set ANSIBLE_VAULT_PASSWORD_FILE",
-    "serviceAccount": "it runs with the operator's rights",
-}
-
 
 def _suffix(text: str) -> str:
     if not is_name(f"a{text}"):
@@ -97,10 +89,3 @@ def credential_fields(
         outside = sorted(path for path in sources if not path.is_relative_to(root))
         fields["vault_password"] = VaultPassword(vault.dependency, vault.key, (root, *outside))
     return fields
-
-
-def without_credentials(entry: dict[str, Any], place: Place) -> dict[str, Any]:
-    """For an entry in Operator SDK's style, which has nowhere to say what it waits for."""
-    for key in entry.keys() & _WITHOUT_STATES:
-        (place / key).report(f"`{key}` needs an entry with `states`; else {_WITHOUT_STATES[key]}")
-    return {key: value for key, value in entry.items() if key not in _WITHOUT_STATES}

@@ -9,7 +9,7 @@ from statebook.config.watches.credentials import CredentialKeys
 from statebook.config.watches.dependencies import ChildKind, DependencySchema
 from statebook.config.watches.field_types import Duration, OneOrMore, Text
 from statebook.config.watches.history import HistorySchema
-from statebook.config.watches.hosts import HostsSchema
+from statebook.config.watches.hosts_schema import HostsSchema
 from statebook.config.watches.keys import Schema
 from statebook.config.watches.playbook_keys import Sources
 

@@ -17,6 +17,16 @@ from statebook.config.watches.schema import FinalizerSchema, SdkKeysSchema, SdkS
 from statebook.config.watches.validation import Validated
 from statebook.lifecycle.machine import DELETION_REQUESTED
 
+_WITHOUT_STATES = {
+    "dependencies": "read them with kubernetes.core.k8s_info",
+    "watchChildStatus": "set a `reconcilePeriod`",
+    "connectionSecret": "write the Secret with kubernetes.core.k8s",
+    "vaultPassword": "mount the password, and set ANSIBLE_VAULT_PASSWORD_FILE",
+    "serviceAccount": "it runs with the operator's rights",
+    "hosts": "build the inventory with add_host",
+}
+"""Keys that an entry in this style cannot have, and what to do instead."""
+
 
 def sdk_watch(
     given: SdkSchema, checked: Validated[SdkSchema], layout: Layout, place: Place
@@ -63,6 +73,13 @@ def without_sdk_keys(entry: Any, place: Place) -> Any:
             "states, move the key under `formerly`"
         )
     return {key: value for key, value in entry.items() if key not in left_over}
+
+
+def without_states_keys(entry: dict[str, Any], place: Place) -> dict[str, Any]:
+    """For an entry in Operator SDK's style, which has nowhere to say what it waits for."""
+    for key in entry.keys() & _WITHOUT_STATES:
+        (place / key).report(f"`{key}` needs an entry with `states`; else {_WITHOUT_STATES[key]}")
+    return {key: value for key, value in entry.items() if key not in _WITHOUT_STATES}
 
 
 def with_labels_as_text(entry: dict[str, Any]) -> dict[str, Any]:

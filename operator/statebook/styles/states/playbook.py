@@ -47,6 +47,7 @@ async def run_state(
     playbook = removed or watch.playbooks[state]
     children = ChildSet(seen.record.children, watch.child_status)
     children.deleted_by_others = {ref_of(d.child): str(d.child) for d in drifts if not d.digest}
+    dependencies = hosts.to_mask(dependencies)
     redactor = Redactor(dependencies.secrets)
     mask = redactor.mask_message
     credentials = CredentialsInUse(

@@ -108,20 +108,23 @@ class StatusWriter:
             await self._retry(lambda: self.write(Hold(self.seen.record), fields), _SAVE_PATIENCE)
 
     async def save_children(self, children: tuple[Child, ...]) -> None:
-        await self._retry(lambda: self.write(Hold(replace(self.seen.record, children=children))))
+        await self.amend(lambda record: replace(record, children=children))
 
     async def show_task(self, task: str) -> None:
-        async def write() -> None:
-            record, runs = self.seen.record, self.seen.record.runs
-            if runs.running:
-                runs = replace(runs, running=replace(runs.running, task=task))
-                await self.write(Hold(replace(record, runs=runs)))
+        def with_task(record: Record) -> Record:
+            running = record.runs.running and replace(record.runs.running, task=task)
+            return replace(record, runs=replace(record.runs, running=running))
 
-        await self._retry(write, _LONGEST_WAIT)
+        await self.amend(with_task, _LONGEST_WAIT)
 
-    async def amend(self, change: Callable[[Record], Record]) -> None:
+    async def amend(self, change: Callable[[Record], Record], patience: float = 1e9) -> None:
         """In mid-run. After a conflict, `change` is made to the record as it is then."""
-        await self._retry(lambda: self.write(Hold(change(self.seen.record))))
+
+        async def write() -> None:
+            if self.seen.record.runs.running:
+                await self.write(Hold(change(self.seen.record)))
+
+        await self._retry(write, patience)
 
     async def conclude(self, before: Observation, outcome: Outcome, context: Context) -> None:
         """Waits out any outage: the alternative is to run the playbook again."""

@@ -146,7 +146,8 @@ PROJECT = {
                  {name: one, ports: [{port: 80}], definition: {spec: {clusterIP: None}}}}
             - {name: in scale, kubernetes.core.k8s_scale: {kind: Deployment, api_version: apps/v1,
                name: absent, replicas: 1}, register: r_scale, ignore_errors: true}
-            - {name: in info, kubernetes.core.k8s_cluster_info: {}, register: info}
+            - {name: in info, kubernetes.core.k8s_cluster_info: {}, register: info,
+               module_defaults: {group/kubernetes.core.k8s: {}}}
             - {name: in crash, k8s: {definition: [1]}, register: r_crash, ignore_errors: true}
             - {name: in bad argument, k8s: {unknown: 1}, register: r_bad, ignore_errors: true}
             - {name: in warning, k8s_info: {<<: *one, validate_certs: false, verify_ssl: false},

@@ -1,0 +1,2 @@
+- name: Write a fact
+  ansible.builtin.raw: echo {{ ansible_facts.user_id }} > {{ statebook.namespace }}.{{ statebook.name }}

@@ -1,0 +1,2 @@
+- name: Announce
+  ansible.builtin.shell: id -un > /etc/statebook-announced

@@ -58,7 +58,8 @@ class Relay:
         self, call: Call, request: web.Request, look: Look | None = None
     ) -> web.StreamResponse:
         if call.upgrade == "websocket":
-            return await self._websocket(call, request, look)
+            async with self._api.credentials.session(_refuse_redirect) as session:
+                return await self._websocket(session, call, request, look)
         if call.upgrade:
             raise ApiError(
                 501, f"the proxy cannot pass {call.upgrade}; use a client with websockets"
@@ -99,11 +100,11 @@ class Relay:
             raise self._api.unreachable(error) from error
 
     async def _websocket(
-        self, call: Call, request: web.Request, look: Look | None
+        self, session: aiohttp.ClientSession, call: Call, request: web.Request, look: Look | None
     ) -> web.StreamResponse:
         offered = ",".join(request.headers.getall("Sec-WebSocket-Protocol", ()))
         try:
-            far = await self._api.session.ws_connect(
+            far = await session.ws_connect(
                 self._api.url(call.path),
                 params=call.query,
                 headers=call.headers,
@@ -125,6 +126,18 @@ class Relay:
         finally:
             await far.close()
         return near
+
+
+async def _refuse_redirect(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """`ws_connect` follows any, and the session would sign that request too. Under a pod's
+    /proxy it is the pod that answers, which must not get the operator's token that way."""
+    response = await send(request)
+    if 300 <= response.status < 400:
+        response.close()
+        raise ApiError(502, "the websocket was redirected, which the proxy does not follow")
+    return response
 
 
 async def _shown_by_line(chunks: AsyncIterator[bytes], look: Look) -> AsyncIterator[bytes]:

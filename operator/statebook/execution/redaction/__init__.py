@@ -38,6 +38,8 @@ class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._indexes: list[Index] = []
         self._known: set[str] = set()
+        """In every spelling."""
+        self._in_bulk: set[str] = set()
         self._added: Index | None = None
         self._room = _THOROUGH
         self.public: set[str] = set()
@@ -54,12 +56,13 @@ class Redactor:
 
     def add(self, secrets: Iterable[str], in_any_number: bool = False) -> None:
         """Mask these too, without building the shared index again."""
-        values = sorted(set(secrets) - self._known, key=len)
+        values = set(secrets) - self._known
+        if in_any_number:
+            values -= self._in_bulk
         if not values:
             return
-        self._known.update(values)
         thorough, in_bulk = list[str](), list[str]()
-        for value in values:
+        for value in sorted(values, key=len):
             cost = len(value) + _COST_OF_ANY if in_any_number else 0
             fits = cost <= self._room
             if in_any_number and len(value) > _LARGE:
@@ -67,6 +70,8 @@ class Redactor:
                 fits = cost <= self._room / 2 and "\n" in value.strip()
             (thorough if fits else in_bulk).append(value)
             self._room -= cost if fits else 0
+        self._known.update(thorough)
+        self._in_bulk.update(in_bulk)
         if self._added is None:
             self._added = Index(())
             self._indexes.append(self._added)

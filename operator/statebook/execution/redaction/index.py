@@ -32,6 +32,8 @@ _CHUNK = 128
 _PIECE = 16
 _ENCODED_PIECES = 4096
 """A value has a dozen encodings. To save memory, only this much of each is cut into pieces."""
+_DEFERRED_FROM = 4096
+"""A longer value in bulk has only its first chunk filed, until a text shows that. Few ever do."""
 
 _ADDRESS = re.compile(r"(?=.*(\.|://))[a-z0-9.:/-]+")
 """The host in a connection string or known_hosts is no secret, and messages need to name it."""
@@ -44,6 +46,8 @@ class Index:
         """Of the patterns that start with each key."""
         self._patterns: dict[str, tuple[str, int]] = {}
         """The spelling that each was cut from, and where."""
+        self._deferred: dict[str, str] = {}
+        """Spellings by their first chunk."""
         self._beginnings: list[str] = []
         self._words: set[str] = set()
         self._word_lengths: dict[str, set[int]] = {}
@@ -76,6 +80,8 @@ class Index:
         for start in compress(range(len(keys)), map(self._lengths.__contains__, keys)):
             for length in self._lengths[keys[start]]:
                 end = start + length
+                if self._deferred:
+                    self._file_the_rest(text[start:end])
                 if covered < end <= len(text) and (found := self._patterns.get(text[start:end])):
                     spelling, offset = found
                     before = _agree(_behind(text, start), _behind(spelling, offset))
@@ -123,8 +129,20 @@ class Index:
 
     def _build_in_bulk(self, secrets: Iterable[str]) -> Iterator[bool]:
         for secret in secrets:
-            yield from self._add(secret, 0)
-            yield from self._add(base64.b64encode(secret.encode(errors="replace")).decode(), 0)
+            for spelling in (secret, base64.b64encode(secret.encode(errors="replace")).decode()):
+                bare = QUOTING.sub("", spelling)
+                first = bare[:_CHUNK]
+                defers = len(bare) > _DEFERRED_FROM and first not in self._patterns
+                if defers:
+                    self._deferred[first] = spelling
+                yield from self._add(first if defers else spelling, 0)
+
+    def _file_the_rest(self, first: str) -> None:
+        if spelling := self._deferred.pop(first, None):
+            del self._patterns[first]  # it names only itself as its spelling
+            for _ in self._add(spelling, 0):
+                pass
+            self._beginnings.sort()
 
     def _add(self, spelling: str, pieces_until: int) -> Iterator[bool]:
         bare = QUOTING.sub("", spelling)

@@ -77,6 +77,7 @@ class RunReport:
 
     async def reported(self, report: Report) -> bool:
         """Returns whether the run may go on."""
+        await self.prepare()  # another task may be listing Secrets, and masking would block
         match report["event"]:
             case "play":
                 self._plays += 1

@@ -14,6 +14,8 @@ from statebook.errors import StatebookError
 from statebook.local.api import Object
 from statebook.local.client import Client
 from statebook.testing.conditions import condition, is_ready, label, state
+from statebook.triage.explain import printable
+from statebook.triage.runs.scene import Scene
 
 COLOURS = {"Ready": "green", "Pending": "yellow", "Error": "red", "Stalled": "bold red"}
 
@@ -41,8 +43,11 @@ def _row(obj: Object) -> Row:
         health, source = "Stalled", stalled
     else:
         health, source = "Error" if ready.get("reason") == "Error" else "Pending", ready
-    message = "".join(char if char.isprintable() else " " for char in source.get("message", ""))
-    return Row(state(obj) or "-", health, message)
+    message, run = source.get("message", ""), Scene(obj).running
+    # Ready has no room for it beside a playbook's message, or the failure that is being retried.
+    if run and run.task and not stalled and run.id not in message:
+        message = f"Run {run.id} is in {run.task}. {message}".strip()
+    return Row(state(obj) or "-", health, printable(message))
 
 
 class View:

@@ -23,6 +23,8 @@ from statebook.styles.registry import style_of
 from statebook.triage.credentials import credential_lines
 from statebook.triage.hosts import host_lines
 from statebook.triage.related import ChildReport, child_reports, observe_as_operator
+from statebook.triage.runs.feed import Feed
+from statebook.triage.runs.scene import Scene
 from statebook.triage.targets import Kind
 
 Section = tuple[str, Sequence[str]]
@@ -62,6 +64,7 @@ async def explain(api: Api, kind: Kind, obj: Object, now: float) -> str:
         sections += _made(seen.record, children, now)
     else:
         sections = [("State", [_stateless(kind.watch, obj)]), *_conditions(seen)]
+        sections += _from_history(await Feed(api, ref, obj, None).read_records(), now)
     if seen.deleting:
         held = ", ".join(obj["metadata"].get("finalizers") or ["nothing"])
         sections.insert(1, ("Deletion", [f"requested, and waiting for {held}"]))
@@ -76,6 +79,15 @@ def _stateless(watch: Entry | None, obj: Object) -> str:
     for owner in obj["metadata"].get("ownerReferences") or ():
         return f"none, as it is a child; try statebook explain {owner['kind']}/{owner['name']}"
     return "none is recorded: no Statebook operator with `states` for this kind has seen it"
+
+
+def _from_history(scene: Scene, now: float) -> Iterator[Section]:
+    """Nothing else names the runs of an Operator SDK entry."""
+    for run in scene.runs[-1:]:
+        spec, status = run.spec, run.status
+        what = f"{spec.state} at {_moment(spec.started_at, now)}, {status.result}"
+        where = f", now in {status.task}" if scene.present_run and status.task else ""
+        yield "Running" if scene.present_run else "Last run", [what, f"id {spec.id}{where}"]
 
 
 def _conditions(seen: Observation) -> Iterator[Section]:
@@ -99,12 +111,14 @@ def _past(seen: Observation, now: float) -> Iterator[Section]:
         took = format_duration(round(run.ended_at - run.started_at, 3))
         outcome = "failed after" if record.retry.error else "took"
         what = f"{run.state} at {_moment(run.started_at, now)}, {outcome} {took}"
-        yield "Last run", [what, _because(run.reason)]
+        yield "Last run", [what, _because(run.reason), f"id {run.id}"]
     if run := record.runs.last_removal:
         yield "Last clean-up", [f"{run.id} at {_moment(run.started_at, now)}"]
     yield "Hosts", list(host_lines(record.hosts))
     if run := record.runs.running:
-        yield "Running", [f"{run.state} since {_moment(run.started_at, now)}", _because(run.reason)]
+        what = f"{run.state} since {_moment(run.started_at, now)}"
+        where = f", now in {run.task}" if run.task else ""
+        yield "Running", [what, _because(run.reason), f"id {run.id}{where}"]
 
 
 def _decided(watch: Watch, seen: Observation, now: float) -> Iterator[str]:

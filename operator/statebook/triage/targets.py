@@ -72,9 +72,15 @@ async def list_objects(api: Api, kind: Kind, namespace: str | None) -> list[Obje
 
 async def find_object(api: Api, kind: Kind, namespace: str | None, name: str) -> Object:
     scope = (namespace or api.credentials.namespace) if kind.namespaced else None
-    if found := await api.get(Ref(kind.resource, scope, name)):
-        return found
     where = f" in the namespace {scope}" if scope else ""
+    try:
+        if found := await api.get(Ref(kind.resource, scope, name)):
+            return found
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        other = ", or name another namespace with --namespace" if scope else ""
+        raise StatebookError(f"{error}\nAsk for the right to read it{other}.") from None
     fix = await _whereabouts(api, kind, scope, name)
     raise StatebookError(f"there is no {kind.name} {quoted(name)}{where}{fix}")
 

@@ -1,6 +1,5 @@
 """The shipped alerts, judged by Prometheus itself."""
 
-import contextlib
 import json
 import shutil
 import subprocess
@@ -9,13 +8,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from statebook.local.binaries import Bundle, cache_folder, installed
-from statebook.local.sandbox import Sandbox
+from statebook.local.binaries import cache_folder
 from tests.harness.project import REPOSITORY
 from tests.harness.scripted import states
+from tests.production.prometheus import scraping
 from tests.production.replicas import fetch
 
-PROMETHEUS = Bundle("Prometheus", ("prometheus==2.34.0",))
 ALERTS = REPOSITORY / "deploy/alerts.yaml"
 CASES = Path(__file__).with_name("alert_cases.yaml")
 
@@ -68,22 +66,7 @@ def test_a_failing_playbook_raises_its_alert_in_prometheus(
     one.cue("Initial", fail="no room", always=True)
     one.create()
     rules = [rule | {"for": "1s"} for rule in shipped_rules()]  # only the wait is shortened
-    targets = [{"targets": [f"127.0.0.1:{operator.metrics_port}"]}]
-    files = {
-        "rules.yml": {"groups": [{"name": "statebook", "rules": rules}]},
-        "prometheus.yml": {
-            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-            "rule_files": ["rules.yml"],
-            "scrape_configs": [{"job_name": "apps", "static_configs": targets}],
-        },
-    }
-    with contextlib.closing(Sandbox("prometheus")) as sandbox:
-        for name, content in files.items():
-            (sandbox.folder / name).write_text(yaml.dump(content))
-        port = sandbox.reserve_port()
-        program = installed(PROMETHEUS) / "bin/prometheus"
-        server = sandbox.start("prometheus", [program, f"--web.listen-address=127.0.0.1:{port}"])
-        server.wait_until(lambda: "ready to receive web requests" in server.output)
+    with scraping(operator, rules) as port:
 
         def firing():
             alerts = json.loads(fetch(port, "/api/v1/alerts")[1])["data"]["alerts"]

@@ -27,11 +27,11 @@ class Sample:
 
 
 def sample(roots: Collection[int]) -> dict[int, Sample]:
-    """Of each of these processes, with all below it. This reads /proc, so call it in a thread."""
+    """Of each of these descendants, with all below it. This reads /proc, so call it in a thread."""
     children = defaultdict(list)
-    for pid in psutil.pids():
+    for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            children[psutil.Process(pid).ppid()].append(pid)
+            children[process.ppid()].append(process.pid)
     samples = {}
     for root in roots:
         tree, seconds, runnable = [root], 0.0, False

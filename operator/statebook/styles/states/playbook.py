@@ -38,11 +38,11 @@ async def run_state(
     owner: Owner,
     dependencies: Dependencies,
     time_left: float | None,
-    hosts: HostRun,
     drifts: Iterable[Drift] = (),
 ) -> Outcome:
     """The stored record must name the run. `time_left` is until the state's deadline."""
     seen, state = writer.seen, writer.seen.record.state
+    hosts = HostRun(watch, seen.record, services.slots, owner.ref)
     removed = watch.removed if is_removal(seen.record.runs.running) else None
     playbook = removed or watch.playbooks[state]
     children = ChildSet(seen.record.children, watch.child_status)

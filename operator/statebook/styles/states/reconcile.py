@@ -27,16 +27,13 @@ from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.conclude import Outcome
 from statebook.lifecycle.decide import decide
-from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
+from statebook.lifecycle.decisions import Decision, Hold, Ignore, Release, Start
 from statebook.lifecycle.hosts.plan import is_removal, targets_of, with_busy_host
-from statebook.lifecycle.observation import Observation
+from statebook.lifecycle.observation import Drift, Observation
 from statebook.lifecycle.status import health_of
 from statebook.lifecycle.writes import writes_for
-from statebook.styles.states.connection_secret import release_connection
-from statebook.styles.states.credentials import connection_names
 from statebook.styles.states.dependencies import Dependencies, locate, read_dependencies
-from statebook.styles.states.host_run import HostRun
-from statebook.styles.states.letting_go import let_go, orphan_the_rest
+from statebook.styles.states.letting_go import release
 from statebook.styles.states.observe import observe_alone, observe_in_cluster
 from statebook.styles.states.overseen import overseen
 from statebook.styles.states.playbook import run_state
@@ -77,61 +74,6 @@ class StatesReconciler:
             self._pruned[ref] = error.version, time.monotonic() + LOOK_AGAIN
             raise
 
-    async def _step(self, ref: Ref, obj: Object) -> Requeue | None:
-        services, watch, owner = self._services, self._watch, Owner.of(ref, obj)
-        warn = partial(services.events.post, obj, warning=True)
-        seen, dependencies = await observe_in_cluster(
-            services.api, watch, owner, obj, services.references, warn, self._protector
-        )
-        self._stranded.note(owner, dependencies.credentials.connection)
-        now = time.time()
-        decision = decide(self._rules, seen, now, secrets.token_hex(4))
-        if isinstance(decision, Start) and watch.ssh:
-            endpoints = (host.endpoint for host in targets_of(decision.record).values())
-            if busy := services.slots.await_hosts(ref, endpoints):
-                seen = with_busy_host(seen, busy)
-                decision = decide(self._rules, seen, now, "")
-        writer = StatusWriter(services, self._rules, ref, seen)
-        if isinstance(decision, Ignore):
-            self._ignore(writer, ref, decision.note)
-            return None
-        services.oversight.catch_up(watch, ref, obj, seen.record.runs)
-        if isinstance(decision, Release):
-            await self._release(writer, owner, decision)
-            return None
-        if isinstance(decision, Start) and not services.slots.claim(ref, decision.reason):
-            return Requeue(decision.time_left) if decision.time_left else None
-        for write in writes_for(self._rules, seen, decision):
-            if isinstance(write, Hold):
-                await writer.write(write)
-            else:
-                await writer.write_metadata(write.add_finalizer)
-        self._counts.count(ref, decision.record.state, health_of(writer.seen))
-        self._protector.track(ref, writer.seen.record.uses)
-        (self._waiting.add if dependencies.awaited else self._waiting.discard)(ref)
-        if isinstance(decision, Hold):
-            waits = [LOOK_AGAIN] if seen.context.terminating else []
-            waits += [10 * services.timing.retry] if dependencies.unwatched else []
-            waits += [] if decision.until is None else [decision.until - time.time()]
-            return Requeue(min(waits)) if waits else None
-        before = writer.seen
-        writer.log.info("Running: %s", decision.reason.value)
-        async with overseen(services.oversight, watch, ref, writer, seen.context.drifts) as live:
-            outcome = await run_state(
-                services,
-                watch,
-                writer,
-                live,
-                owner,
-                dependencies,
-                decision.time_left,
-                HostRun(watch, before.record, services.slots, ref),
-                seen.context.drifts,
-            )
-            with suppress(ApiError):  # then the next step notices a change, and Ready blinks
-                dependencies = await self._dependencies_now(ref, writer.seen, dependencies, outcome)
-            return await self._conclude(writer, before, outcome, dependencies)
-
     def urgency(self, obj: Mapping[str, Any]) -> bool | None:
         self._services.oversight.notice(Ref.of(self.served.resource, dict(obj)), obj)
         seen = observe_alone(self._watch, obj)
@@ -146,6 +88,87 @@ class StatesReconciler:
         self._told.discard(ref)
         self._pruned.pop(ref, None)
 
+    async def _step(self, ref: Ref, obj: Object) -> Requeue | None:
+        services, owner = self._services, Owner.of(ref, obj)
+        seen, dependencies = await self._observe(owner, obj)
+        seen, decision = self._decide(ref, seen)
+        writer = StatusWriter(services, self._rules, ref, seen)
+        if isinstance(decision, Ignore):
+            self._ignore(writer, ref, decision.note)
+            return None
+        services.oversight.catch_up(self._watch, ref, obj, seen.record.runs)
+        if isinstance(decision, Release):
+            await release(services, self._watch, writer, owner, decision)
+            return None
+        if isinstance(decision, Start) and not services.slots.claim(ref, decision.reason):
+            return Requeue(decision.time_left) if decision.time_left else None
+        await self._write(writer, ref, decision, dependencies)
+        if isinstance(decision, Hold):
+            return self._next_look(seen, decision, dependencies)
+        return await self._run(writer, owner, decision, dependencies, seen.context.drifts)
+
+    async def _observe(self, owner: Owner, obj: Object) -> tuple[Observation, Dependencies]:
+        services = self._services
+        warn = partial(services.events.post, obj, warning=True)
+        seen, dependencies = await observe_in_cluster(
+            services.api, self._watch, owner, obj, services.references, warn, self._protector
+        )
+        self._stranded.note(owner, dependencies.credentials.connection)
+        return seen, dependencies
+
+    def _decide(self, ref: Ref, seen: Observation) -> tuple[Observation, Decision]:
+        """Only a start shows which hosts are needed. If one is busy, that is decided again."""
+        now = time.time()
+        decision = decide(self._rules, seen, now, secrets.token_hex(4))
+        if isinstance(decision, Start) and self._watch.ssh:
+            endpoints = (host.endpoint for host in targets_of(decision.record).values())
+            if busy := self._services.slots.await_hosts(ref, endpoints):
+                seen = with_busy_host(seen, busy)
+                decision = decide(self._rules, seen, now, "")
+        return seen, decision
+
+    async def _write(
+        self, writer: StatusWriter, ref: Ref, decision: Hold | Start, dependencies: Dependencies
+    ) -> None:
+        for write in writes_for(self._rules, writer.seen, decision):
+            if isinstance(write, Hold):
+                await writer.write(write)
+            else:
+                await writer.write_metadata(write.add_finalizer)
+        self._counts.count(ref, decision.record.state, health_of(writer.seen))
+        self._protector.track(ref, writer.seen.record.uses)
+        if dependencies.awaited:
+            self._waiting.add(ref)
+        else:
+            self._waiting.discard(ref)
+
+    def _next_look(self, seen: Observation, hold: Hold, found: Dependencies) -> Requeue | None:
+        """For what no watch will tell of."""
+        waits = [LOOK_AGAIN] if seen.context.terminating else []
+        waits += [10 * self._services.timing.retry] if found.unwatched else []
+        waits += [] if hold.until is None else [hold.until - time.time()]
+        return Requeue(min(waits)) if waits else None
+
+    async def _run(
+        self,
+        writer: StatusWriter,
+        owner: Owner,
+        start: Start,
+        dependencies: Dependencies,
+        drifts: tuple[Drift, ...],
+    ) -> Requeue:
+        services, watch, before = self._services, self._watch, writer.seen
+        writer.log.info("Running: %s", start.reason.value)
+        async with overseen(services.oversight, watch, owner.ref, writer, drifts) as live:
+            outcome = await run_state(
+                services, watch, writer, live, owner, dependencies, start.time_left, drifts
+            )
+            with suppress(ApiError):  # then the next step notices a change, and Ready blinks
+                dependencies = await self._dependencies_now(
+                    owner.ref, writer.seen, dependencies, outcome
+                )
+            return await self._conclude(writer, before, outcome, dependencies)
+
     def _ignore(self, writer: StatusWriter, ref: Ref, note: str | None) -> None:
         """Its status is another operator's to write, so a note goes into an Event, once."""
         told = ref in self._told
@@ -155,30 +178,6 @@ class StatesReconciler:
         if note and not told:
             writer.log.warning("%s", note)
             self._services.events.post(writer.seen.object, "ManagedElsewhere", note, True)
-
-    async def _release(self, writer: StatusWriter, owner: Owner, release: Release) -> None:
-        if release.orphan:  # the garbage collector would spare its PlaybookRuns too
-            self._services.oversight.archive.discard(owner.ref)
-        try:
-            names = connection_names(self._watch, writer.seen)
-            await release_connection(self._services.api, owner, names, release.orphan)
-            by_policy = await let_go(self._services.api, owner, release.record, release.orphan)
-        except ApiError as error:
-            if error.status == 403:
-                fix = "Grant that to the operator, or give the child up with `statebook release`."
-                waiting = f"Cannot keep a child from being deleted: {error}. {fix}"
-                await writer.write(Hold(writer.seen.record, waiting=waiting))
-            raise
-        try:
-            await writer.write(Hold(release.record))
-        except ApiError as error:
-            # It is about to go, so a last status that the store or the CRD refuses can be spared.
-            if not (error.too_large or (error.invalid and release.orphan)):
-                raise
-        if by_policy:
-            await orphan_the_rest(self._services.api, owner, self._rules.names.finalizer)
-        else:
-            await writer.release()
 
     async def _dependencies_now(
         self, ref: Ref, seen: Observation, given: Dependencies, outcome: Outcome

@@ -3,13 +3,12 @@
 The admission webhook is off: safety must not depend on it.
 """
 
-from contextlib import suppress
-
 import pytest
+from typer.testing import CliRunner
 
-from statebook.lifecycle.annotations import CANCEL
+from statebook.cli import app
 from statebook.testing import ApiError
-from tests.harness.objects import message, record
+from tests.harness.objects import message
 from tests.harness.ports import reserved_port
 from tests.harness.project import QUICK_RETRIES
 
@@ -243,19 +242,13 @@ def test_a_write_that_races_the_move_out_of_idle_is_not_lost(scaler, cluster):
     assert (len(one.trail), one.pods) == (2, [0])
 
 
-def test_cancelling_a_scale_up_that_never_gets_ready_frees_the_count(scaler, cluster):
+def test_cancelling_a_scale_up_that_never_gets_ready_frees_the_count(scaler, cluster, project):
     one = scaler(2).hold_in("Scaling").create(3)
     one.held_in("Scaling")
-
-    def cancelled():
-        """On the version that names the run, so that the next poll cannot begin in between."""
-        live = one.live
-        run = record(live).get("running") or record(live)["lastRun"]
-        version = {"resourceVersion": live["metadata"]["resourceVersion"]}
-        with suppress(ApiError):
-            return one.patch(metadata={"annotations": {CANCEL: run["id"]}, **version})
-
-    cluster.wait_until(cancelled)
+    target = f"{one.obj['kind']}.{project.group}/{one.name}"
+    flags = ["-n", one.namespace, "--kubeconfig", str(cluster.control_plane.kubeconfig)]
+    said = CliRunner().invoke(app, ["cancel", target, *flags], catch_exceptions=False)
+    assert "It has moved to Failed" in said.output
     failure = one.failed()["status"]["failure"]
     assert (failure["stage"], "cancelled" in failure["cause"]) == ("Scaling", True)
     one.edit(replicas=2)

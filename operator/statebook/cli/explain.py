@@ -6,18 +6,19 @@ from typing import Annotated
 
 import typer
 
-Namespace = Annotated[
-    str | None, typer.Option("--namespace", "-n", help="Default: that of the kubeconfig.")
-]
+from statebook.cli.cluster_flags import Context, Kubeconfig, Namespace, Target
+
 WatchesFile = Annotated[
     Path | None, typer.Option(help="The operator's. Default: watches.yaml, if there is one.")
 ]
 
 
 def explain(
-    target: Annotated[list[str], typer.Argument(metavar="KIND/NAME", help="As for kubectl.")],
+    target: Target,
     namespace: Namespace = None,
     watches_file: WatchesFile = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
 ) -> None:
     """Say why an object is in its state, what failed, and when it runs next.
 
@@ -34,7 +35,7 @@ def explain(
     project = project_at_hand(watches_file)
 
     async def report() -> str:
-        async with cluster_at_hand() as api:
+        async with cluster_at_hand(kubeconfig, context) as api:
             kind = await find_kind(api, word, project)
             obj = await find_object(api, kind, namespace, name)
             return await explaining.explain(api, kind, obj, time.time())

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import sys
+from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from statebook.cli.explain import Namespace, WatchesFile
+from statebook.cli.cluster_flags import Context, Kubeconfig, Namespace, Target
+from statebook.cli.explain import WatchesFile
 from statebook.errors import StatebookError
 
 if TYPE_CHECKING:
     from statebook.config.watch import Project
+    from statebook.kube.client.api import Api
     from statebook.triage.release import Plan
+
+    Connection = AbstractAsyncContextManager[Api]
 
 
 def release(
-    target: Annotated[list[str], typer.Argument(metavar="KIND/NAME", help="As for kubectl.")],
+    target: Target,
     namespace: Namespace = None,
     every: Annotated[
         bool,
@@ -26,6 +32,8 @@ def release(
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     watches_file: WatchesFile = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
 ) -> None:
     """Remove Statebook's finalizer, so that an object can go without its clean-up.
 
@@ -33,12 +41,14 @@ def release(
     """
     import asyncio
 
+    from statebook.kube.client.api import cluster_at_hand
     from statebook.triage.context import project_at_hand
     from statebook.triage.explain import printable
     from statebook.triage.targets import split_target
 
     word, name = split_target(target, whole_kind=every)
-    kind, found = asyncio.run(_plan(word, name, namespace, project_at_hand(watches_file)))
+    project, cluster = project_at_hand(watches_file), partial(cluster_at_hand, kubeconfig, context)
+    kind, found = asyncio.run(_plan(cluster(), word, name, namespace, project))
     plans = [plan for plan in found if plan.finalizers]
     if not plans:
         _nothing_to_do(kind, found, name)
@@ -50,18 +60,17 @@ def release(
         typer.echo("\n".join(printable(f"  {line}") for line in plan.consequences))
     if not yes and not _agreed("it" if len(plans) == 1 else f"these {len(plans)}"):
         raise StatebookError("Nothing was changed. To release without being asked, pass --yes.")
-    asyncio.run(_release(kind, plans))
+    asyncio.run(_release(cluster(), kind, plans))
 
 
 async def _plan(
-    word: str, name: str, namespace: str | None, project: Project | None
+    cluster: Connection, word: str, name: str, namespace: str | None, project: Project | None
 ) -> tuple[str, list[Plan]]:
-    from statebook.kube.client.api import cluster_at_hand
     from statebook.lifecycle.related import user_groups
     from statebook.triage.release import plan_releases, plan_unprotecting
     from statebook.triage.targets import as_stored, find_kind, find_object, list_objects
 
-    async with cluster_at_hand() as api:
+    async with cluster as api:
         kind = await as_stored(api, await find_kind(api, word, project))
         if name:
             named = await find_object(api, kind, namespace, name)
@@ -92,11 +101,10 @@ def _agreed(what: str) -> bool:
     return answer.strip().lower() in ("y", "yes")
 
 
-async def _release(kind: str, plans: list[Plan]) -> None:
-    from statebook.kube.client.api import cluster_at_hand
+async def _release(cluster: Connection, kind: str, plans: list[Plan]) -> None:
     from statebook.triage import release as releasing
 
-    async with cluster_at_hand() as api:
+    async with cluster as api:
         for plan in plans:
             await releasing.release(api, plan)
             typer.echo(f"Released {kind} {plan.ref}.")

@@ -1,8 +1,10 @@
 """A run that lists very many Secrets weakens no other masking, and holds up no other object."""
 
+import asyncio
 import base64
 import random
 import tracemalloc
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -10,6 +12,8 @@ import pytest
 from statebook.execution.facts import CONNECTION, SECRETS
 from statebook.execution.redaction import MASK, Redactor
 from statebook.execution.redaction.secret_facts import hide_fact
+from statebook.execution.report import RunReport
+from statebook.execution.run import Run
 
 PASSWORD = "p@ss/w:rd-made-just-now"
 
@@ -48,3 +52,12 @@ def test_large_values_take_little_memory_until_they_are_printed():
     for value in (values[-1], values[0], values[5], base64.b64encode(values[6].encode()).decode()):
         assert redactor.mask(f"a {value} b").replace(MASK, "") == "a  b"
     assert redactor.mask_message(values[7]) == f"{MASK}..."
+
+
+async def test_a_task_that_ends_while_a_list_is_being_indexed_lets_other_objects_go_on():
+    run = Run(playbook=None, inputs={})
+    report = RunReport(run, Path("/"))
+    run.redactor.add_entries(("token", f"{n}-Value" * 20) for n in range(3000))
+    other = asyncio.create_task(asyncio.sleep(0))
+    await report.reported({"event": "started", "name": "Go on", "place": "", "host": "b"})
+    assert other.done()

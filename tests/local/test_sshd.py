@@ -63,6 +63,10 @@ def test_each_has_its_own_address_and_home_and_can_be_a_jump_host(machines, clie
     assert [one.logins for one in machines] == [1, 1]
 
 
+def test_a_session_can_have_a_terminal_as_ansibles_raw_asks_for(machines, client):
+    assert client.run(machines[0], "tty", "-tt").startswith("/dev/")
+
+
 def test_a_stop_cuts_connections_and_a_start_brings_it_back(machines, client):
     server = machines[0]
     with client.start(server, "echo in; cat") as session:

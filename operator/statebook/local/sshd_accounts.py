@@ -41,7 +41,11 @@ class Account:
         # With no entry in /etc/shadow, sshd takes the hash from here.
         line = f"{USER}:{self._hash}:{uid}:{gid}::{folder}/home:/bin/sh\n"
         (folder / "passwd").write_text(line + Path("/etc/passwd").read_text())
-        (folder / "group").write_text(f"{USER}:x:{gid}:\n" + Path("/etc/group").read_text())
+        # Where there is a group `tty`, sshd gives it each terminal, and hangs up if it may not.
+        groups = [
+            g for g in Path("/etc/group").read_text().splitlines() if not g.startswith("tty:")
+        ]
+        (folder / "group").write_text("\n".join([f"{USER}:x:{gid}:", *groups, ""]))
         variables = [*self._variables(folder), f"PATH={_session_path()}"]
         return {"SetEnv": " ".join(f'"{variable}"' for variable in variables)}
 

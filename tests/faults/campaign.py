@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from tests.faults.relay import Relay
 from tests.faults.traps import IDLE, Point, Trap
-from tests.faults.world import KINDS, Subject
+from tests.faults.world import KINDS, Intent
 from tests.production.replicas import UNSHARE, Replica, leads, why_not
 
 TWISTS = {
@@ -44,12 +44,12 @@ class Trial:
     namespace: str | None = None
     any_state: bool = False
     """The fault may lead it to another settled state, as by an import."""
-    subject: Subject | None = None
+    intent: Intent | None = None
     trap: Trap = field(default_factory=Trap)
 
     def __str__(self):
         twist = f", then {self.twist}" if self.twist else ""
-        return f"{self.kind} {self.subject.name}: {self.action}, at {self.point}{twist}"
+        return f"{self.kind} {self.intent.name}: {self.action}, at {self.point}{twist}"
 
 
 class Campaign:
@@ -153,7 +153,7 @@ class Campaign:
         """The users go on with their work during the fault."""
         for trial in self.trials:
             for action in filter(None, (trial.point == IDLE and trial.action, trial.twist)):
-                self.world.act(trial.subject, action)
+                self.world.act(trial.intent, action)
 
     def release(self, status=None):
         for trial in self.trials:
@@ -173,7 +173,7 @@ class Campaign:
                     line
                     for operator in self.replicas
                     for line in operator.output.splitlines()
-                    if any(f"/{trial.subject.name} " in line for trial in differences)
+                    if any(f"/{trial.intent.name} " in line for trial in differences)
                 ]
                 report = [f"{trial}: {found}" for trial, found in differences.items()]
                 raise AssertionError("\n".join([*report, *logs[-80:]]))
@@ -195,7 +195,7 @@ class Campaign:
 
     @property
     def compared(self):
-        """The last trial of every subject."""
+        """The last trial of every intent."""
         return list(self._last_trials.values())
 
     def expected(self, trial, twisted=True):
@@ -206,7 +206,7 @@ class Campaign:
         return {k: v for k, v in reference.items() if not (either_state and k == "state")}
 
     def _views(self, trials):
-        return self.world.views([trial.subject for trial in trials])
+        return self.world.views([trial.intent for trial in trials])
 
     def _begin(self, trials):
         needing = [trial for trial in trials if trial.action not in ("create", "import")]
@@ -219,15 +219,15 @@ class Campaign:
             self._finish(fresh)
         for trial in trials:
             pool = trial.kind, trial.namespace
-            trial.subject = self._settled[pool].pop() if trial in needing else self.world.new(*pool)
-            trial.trap = self.relay.traps[trial.subject.name] = Trap(trial.point)
+            trial.intent = self._settled[pool].pop() if trial in needing else self.world.new(*pool)
+            trial.trap = self.relay.traps[trial.intent.name] = Trap(trial.point)
         for trial in trials:
             if trial.point != IDLE:
-                self.world.act(trial.subject, trial.action)
+                self.world.act(trial.intent, trial.action)
 
     def _finish(self, trials):
         for trial in trials:
             trial.trap.release()
-            self._last_trials[trial.subject] = trial
+            self._last_trials[trial.intent] = trial
             if self.expected(trial)["object"]:
-                self._settled[trial.kind, trial.namespace].append(trial.subject)
+                self._settled[trial.kind, trial.namespace].append(trial.intent)

@@ -18,7 +18,7 @@ def workers_killed(campaign):
 
 def _hit_workers(campaign, *faults):
     """The witness injects each fault in its run, and leaves a file once it has struck."""
-    hits = [campaign.folder / f"{trial.subject.name}.hit" for trial in campaign.trials]
+    hits = [campaign.folder / f"{trial.intent.name}.hit" for trial in campaign.trials]
     for trial, hit, fault in zip(campaign.trials, hits, cycle(faults)):
         hit.unlink(missing_ok=True)
         trial.trap.release(fault)
@@ -47,7 +47,7 @@ def helpers_killed(victims):
 def _retry_while_held(campaign):
     """A playbook that outlived its supervisor stays at its task, so that a retry would meet it."""
     for trial in campaign.trials:
-        del campaign.relay.traps[trial.subject.name]
+        del campaign.relay.traps[trial.intent.name]
         if trial.point.moment != TASK:
             trial.trap.release()
     campaign.settle(campaign.trials)

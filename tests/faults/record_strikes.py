@@ -17,14 +17,14 @@ def lost(campaign):
     def way_out(trial, view):
         assert view["object"] == "deleting" and "was lost" in view["stalled"], f"{trial}: {view}"
         if next(by_hand):
-            ways_out.remove_upstream(world, trial.subject)
-            ways_out.orphan(world, trial.subject)
+            ways_out.remove_upstream(world, trial.intent)
+            ways_out.orphan(world, trial.intent)
         else:
-            ways_out.put_status(world, trial.subject, backups[trial]["status"])
+            ways_out.put_status(world, trial.intent, backups[trial]["status"])
 
     for trial, backup in backups.items():
         rest = {key: value for key, value in backup["status"].items() if key != "statebook"}
-        ways_out.put_status(world, trial.subject, campaign.random.choice((rest, {})))
+        ways_out.put_status(world, trial.intent, campaign.random.choice((rest, {})))
     campaign.meanwhile()
     campaign.release()
     campaign.settle(campaign.trials, way_out)
@@ -44,20 +44,20 @@ def restored(late):
             assert not view["duplicated or replaced"], f"{trial}: {view}"
             if view["object"] == "deleting":
                 assert "was lost" in view["stalled"], f"{trial}: {view}"
-                ways_out.remove_upstream(world, trial.subject)
-                ways_out.orphan(world, trial.subject)
+                ways_out.remove_upstream(world, trial.intent)
+                ways_out.orphan(world, trial.intent)
             else:  # the upstream has an earlier marker, or the new object has made its own
                 causes = ("belongs to Database", "but this object manages")
                 assert any(cause in view["stalled"] for cause in causes), f"{trial}: {view}"
-                ways_out.put_status(world, trial.subject, {})
+                ways_out.put_status(world, trial.intent, {})
 
         campaign.operator.kill()
         for trial, backup in backups.items():
-            _make_again(world, trial.subject, backup)
+            _make_again(world, trial.intent, backup)
         if late:
             _let_the_operator_begin(campaign, backups)
         for trial, backup in backups.items():
-            ways_out.put_status(world, trial.subject, backup["status"])
+            ways_out.put_status(world, trial.intent, backup["status"])
         campaign.meanwhile()
         for trial in campaign.trials:
             trial.twist = trial.twist or "restore"
@@ -71,9 +71,7 @@ def restored(late):
 
 def _back_up(campaign):
     """Only objects that are still there can be struck."""
-    backups = {
-        trial: obj for trial in campaign.trials if (obj := campaign.world.get(trial.subject))
-    }
+    backups = {trial: obj for trial in campaign.trials if (obj := campaign.world.get(trial.intent))}
     for trial in set(campaign.trials) - backups.keys():
         trial.twist = None
         trial.trap.release()
@@ -83,17 +81,17 @@ def _back_up(campaign):
     return backups
 
 
-def _make_again(world, subject, backup):
-    [view] = world.views([subject])
+def _make_again(world, intent, backup):
+    [view] = world.views([intent])
     if not view["upstreams"]:  # none yet, or a deletion had its way: a new one is no duplicate
-        world.sql.execute("DELETE FROM tickets WHERE name = %s", [subject.upstream])
-        subject.identity = None
-    world.tear_out(subject)
+        world.sql.execute("DELETE FROM tickets WHERE name = %s", [intent.upstream])
+        intent.identity = None
+    world.tear_out(intent)
     kept = ("name", "namespace", "labels", "annotations", "finalizers")
     obj = {key: backup[key] for key in ("apiVersion", "kind", "spec")}
     obj["metadata"] = {key: value for key, value in backup["metadata"].items() if key in kept}
-    subject.former_uids.append(subject.uid)
-    subject.uid = world.cluster.create(obj)["metadata"]["uid"]
+    intent.former_uids.append(intent.uid)
+    intent.uid = world.cluster.create(obj)["metadata"]["uid"]
 
 
 def _let_the_operator_begin(campaign, backups):
@@ -101,11 +99,11 @@ def _let_the_operator_begin(campaign, backups):
         has_id = "statebook.dev/external-id" in backup["metadata"].get("annotations", {})
         points = list(campaign.traces[trial.kind, "import" if has_id else "create"])
         trap = Trap(campaign.random.choice(points))
-        trial.trap = campaign.relay.traps[trial.subject.name] = trap
+        trial.trap = campaign.relay.traps[trial.intent.name] = trap
     campaign.operator.start()
 
     def all_held():
-        loose = [trial.subject for trial in campaign.trials if not trial.trap.sprung]
+        loose = [trial.intent for trial in campaign.trials if not trial.trap.sprung]
         return all(view.get("ready") or view.get("stalled") for view in campaign.world.views(loose))
 
     campaign.world.cluster.wait_until(all_held)

@@ -40,7 +40,7 @@ def refuse(status):
 def stale_reads(campaign):
     """As from a cache that lags, and that says so with an event once it has caught up."""
     relay, before = campaign.relay, campaign.relay.injected["stale"]
-    relay.stale_reads.update({trial.subject.name: 4 for trial in campaign.trials})
+    relay.stale_reads.update({trial.intent.name: 4 for trial in campaign.trials})
     campaign.meanwhile()
     campaign.release()
     campaign.world.cluster.wait_until(lambda: relay.injected["stale"] > before)
@@ -127,7 +127,7 @@ def deleted_namespace(campaign):
     namespace = core("Namespace", world.doomed_namespace)
 
     def has_taken_all():
-        objects = [world.get(trial.subject) for trial in campaign.trials]
+        objects = [world.get(trial.intent) for trial in campaign.trials]
         objects += cluster.list("Secret", world.doomed_namespace)
         return all("deletionTimestamp" in obj["metadata"] for obj in objects if obj)
 

@@ -178,7 +178,7 @@ def test_a_frozen_leader_overlaps_with_its_successor_but_cannot_write(campaign):
     trials = some(campaign, 6, TASK, twists=False) + some(campaign, 4, BEFORE, twists=False)
     overlaps = set(campaign.wave("leader frozen", trials, strikes.leader_frozen))
     campaign.notes.append(f"leader frozen: {len(overlaps)} objects had two runs at once")
-    assert overlaps >= {t.subject.name for t in campaign.trials if t.point.moment == TASK}
+    assert overlaps >= {t.intent.name for t in campaign.trials if t.point.moment == TASK}
     campaign.audit()
 
 
@@ -200,5 +200,5 @@ def test_the_comparison_sees_harm(campaign, harm, seen_in):
         t for t in campaign.compared if t.kind == "Ticket" and campaign.expected(t)["object"]
     )
     with campaign.world.sql.transaction(force_rollback=True):
-        campaign.world.sql.execute(harm, [trial.subject.upstream])
+        campaign.world.sql.execute(harm, [trial.intent.upstream])
         assert seen_in in campaign.differences([trial])[trial]

@@ -29,8 +29,8 @@ OURS, THEIRS = {"site": "staging"}, {"site": "production"}
 
 
 @dataclass(eq=False)
-class Subject:
-    """One name in the cluster, and what its user has asked for."""
+class Intent:
+    """What a user has asked for under one name. It outlives the objects that bear that name."""
 
     kind: str
     name: str
@@ -58,7 +58,7 @@ class World:
         self.doomed_namespace = f"{self.namespace}-doomed"
         self.namespaces = (self.namespace, self.doomed_namespace)
         self.group = f"{self.namespace}.example.com"
-        self.subjects = []
+        self.intents = []
         self._logs_in = functools.cache(self._log_in)
         self.sql.execute(
             "DROP TABLE IF EXISTS tickets; CREATE TABLE tickets "
@@ -104,114 +104,114 @@ class World:
         return folder / "watches.yaml"
 
     def new(self, kind, namespace=None):
-        name = f"{self.namespace}-{len(self.subjects)}"
-        self.subjects.append(Subject(kind, name, namespace or self.namespace, upstream=name))
-        return self.subjects[-1]
+        name = f"{self.namespace}-{len(self.intents)}"
+        self.intents.append(Intent(kind, name, namespace or self.namespace, upstream=name))
+        return self.intents[-1]
 
-    def act(self, subject, action):
-        getattr(self, f"_{action}")(subject)
+    def act(self, intent, action):
+        getattr(self, f"_{action}")(intent)
 
-    def _create(self, subject, annotations=()):
-        self._write_secret(subject)
-        obj = self._named(subject)
+    def _create(self, intent, annotations=()):
+        self._write_secret(intent)
+        obj = self._named(intent)
         obj["metadata"] |= {"annotations": dict(annotations), "labels": OURS}
         obj["spec"] = {
-            "name": subject.upstream,
-            "connectionLimit": subject.size,
+            "name": intent.upstream,
+            "connectionLimit": intent.size,
             "serverSecretRef": {"name": "postgres"},
-            "passwordSecretRef": {"name": subject.name},
+            "passwordSecretRef": {"name": intent.name},
         }
-        subject.uid = self.cluster.create(obj)["metadata"]["uid"]
+        intent.uid = self.cluster.create(obj)["metadata"]["uid"]
 
-    def _import(self, subject):
-        name = subject.upstream
-        if subject.kind == "Database":
+    def _import(self, intent):
+        name = intent.upstream
+        if intent.kind == "Database":
             for statement in ("CREATE ROLE {0} LOGIN", "CREATE DATABASE {0} OWNER {0}"):
                 self.sql.execute(sql.SQL(statement).format(sql.Identifier(name)))
         else:
             self.sql.execute("INSERT INTO tickets VALUES (%s, %s, 0, '')", (name, name))
-        [(subject.identity, _)] = self._upstreams(subject, self._catalog())
-        self._create(subject, {"statebook.dev/external-id": name})
+        [(intent.identity, _)] = self._upstreams(intent, self._catalog())
+        self._create(intent, {"statebook.dev/external-id": name})
 
-    def _update(self, subject):
-        subject.size += 1
-        self.cluster.patch(self._named(subject), {"spec": {"connectionLimit": subject.size}})
+    def _update(self, intent):
+        intent.size += 1
+        self.cluster.patch(self._named(intent), {"spec": {"connectionLimit": intent.size}})
 
-    def _rotate(self, subject):
-        subject.word += "-next"
-        self._write_secret(subject)
+    def _rotate(self, intent):
+        intent.word += "-next"
+        self._write_secret(intent)
 
-    def _delete(self, subject):
-        self.cluster.delete(self._named(subject))
+    def _delete(self, intent):
+        self.cluster.delete(self._named(intent))
 
-    def _orphan(self, subject):
+    def _orphan(self, intent):
         policy = {"annotations": {"statebook.dev/deletion-policy": "orphan"}}
-        self.cluster.patch(self._named(subject), {"metadata": policy})
-        self._delete(subject)
+        self.cluster.patch(self._named(intent), {"metadata": policy})
+        self._delete(intent)
 
-    def _unlabel(self, subject):
+    def _unlabel(self, intent):
         """It leaves every selector, and is deleted."""
-        self.cluster.patch(self._named(subject), {"metadata": {"labels": None}})
-        self._delete(subject)
+        self.cluster.patch(self._named(intent), {"metadata": {"labels": None}})
+        self._delete(intent)
 
-    def _relabel(self, subject):
+    def _relabel(self, intent):
         """It is deleted, and only then labelled for the other operator."""
-        self._delete(subject)
+        self._delete(intent)
         with suppress(ApiError):  # it is gone already if it had no finalizer
-            self.cluster.patch(self._named(subject), {"metadata": {"labels": THEIRS}})
+            self.cluster.patch(self._named(intent), {"metadata": {"labels": THEIRS}})
 
-    def tear_out(self, subject):
-        self._delete(subject)
+    def tear_out(self, intent):
+        self._delete(intent)
         with suppress(ApiError):  # it is gone already if it had no finalizer
-            self.cluster.patch(self._named(subject), {"metadata": {"finalizers": None}})
+            self.cluster.patch(self._named(intent), {"metadata": {"finalizers": None}})
 
-    def _replace(self, subject):
+    def _replace(self, intent):
         """Another object takes the name. Its user gives up the old upstream for a new one."""
-        self.tear_out(subject)
-        subject.abandoned += [subject.uid, subject.upstream]
-        subject.upstream, subject.identity = f"{subject.upstream}-b", None
-        self._create(subject)
+        self.tear_out(intent)
+        intent.abandoned += [intent.uid, intent.upstream]
+        intent.upstream, intent.identity = f"{intent.upstream}-b", None
+        self._create(intent)
 
-    def _write_secret(self, subject):
-        data = {"password": subject.word}
-        self.cluster.apply(core("Secret", subject.name, subject.namespace, stringData=data))
+    def _write_secret(self, intent):
+        data = {"password": intent.word}
+        self.cluster.apply(core("Secret", intent.name, intent.namespace, stringData=data))
 
-    def get(self, subject):
-        return self.cluster.get(self._named(subject))
+    def get(self, intent):
+        return self.cluster.get(self._named(intent))
 
-    def _named(self, subject):
-        version = "v1alpha1" if subject.kind == "Database" else "v1"
-        obj = core(subject.kind, subject.name, subject.namespace)
+    def _named(self, intent):
+        version = "v1alpha1" if intent.kind == "Database" else "v1"
+        obj = core(intent.kind, intent.name, intent.namespace)
         return obj | {"apiVersion": f"{self.group}/{version}"}
 
-    def views(self, subjects):
-        """Each subject's object and upstream, in terms that are the same for every name."""
+    def views(self, intents):
+        """Each intent's object and upstream, in terms that are the same for every name."""
         listings = (self.cluster.list(f"{kind}.{self.group}") for kind in KINDS)
         live = {obj["metadata"]["name"]: obj for listing in listings for obj in listing}
         catalog = self._catalog()
-        return [self._view(each, live.get(each.name), catalog) for each in subjects]
+        return [self._view(each, live.get(each.name), catalog) for each in intents]
 
     def strays(self):
-        """Databases that no subject accounts for."""
-        known = [each for s in self.subjects for each in (s.upstream, s.uid, *s.abandoned)]
+        """Databases that no intent accounts for."""
+        known = [each for s in self.intents for each in (s.upstream, s.uid, *s.abandoned)]
         names = {row[1] for row in self._catalog()["databases"]} - self._others
         return [name for name in names if not name.endswith(tuple(filter(None, known)))]
 
-    def _view(self, subject, obj, catalog):
-        upstreams = self._upstreams(subject, catalog)
-        if upstreams and subject.identity is None:
-            subject.identity = upstreams[0][0]
+    def _view(self, intent, obj, catalog):
+        upstreams = self._upstreams(intent, catalog)
+        if upstreams and intent.identity is None:
+            intent.identity = upstreams[0][0]
         view = {
             "upstreams": [found for _, found in upstreams if found],
-            "duplicated or replaced": any(each != subject.identity for each, _ in upstreams),
-            "role": subject.upstream in catalog["roles"],
+            "duplicated or replaced": any(each != intent.identity for each, _ in upstreams),
+            "role": intent.upstream in catalog["roles"],
         }
         if obj is None or not _has_its_own_record(obj):
             return view | {"object": obj and "unseen"}
         check_conditions(obj)
         metadata, record = obj["metadata"], obj["status"]["statebook"]
         annotations = metadata.get("annotations", {})
-        ids = (subject.identity, *subject.uids, subject.upstream)
+        ids = (intent.identity, *intent.uids, intent.upstream)
         return view | {
             "object": "deleting" if "deletionTimestamp" in metadata else "there",
             "state": state(obj),
@@ -234,12 +234,12 @@ class World:
             "tickets": self.sql.execute("SELECT * FROM tickets").fetchall(),
         }
 
-    def _upstreams(self, subject, catalog):
+    def _upstreams(self, intent, catalog):
         """Each one's identity, and how it compares with the spec. Nothing, if it was destroyed."""
-        wanted = subject.upstream
-        if subject.kind == "Ticket":
+        wanted = intent.upstream
+        if intent.kind == "Ticket":
             return [
-                (key, not gone and {"size": size == subject.size, "word": word == subject.word})
+                (key, not gone and {"size": size == intent.size, "word": word == intent.word})
                 for key, name, size, word, gone in catalog["tickets"]
                 if name == wanted
             ]
@@ -248,14 +248,14 @@ class World:
                 oid,
                 {
                     "name and owner": name == owner == wanted,
-                    "size": size == subject.size,
-                    "word": self._logs_in(wanted, subject.word, catalog["roles"].get(wanted)),
+                    "size": size == intent.size,
+                    "word": self._logs_in(wanted, intent.word, catalog["roles"].get(wanted)),
                     "open": is_open,
-                    "marked": subject.uid in comment,
+                    "marked": intent.uid in comment,
                 },
             )
             for oid, name, size, is_open, owner, comment in catalog["databases"]
-            if name == wanted or name.endswith(subject.uids)
+            if name == wanted or name.endswith(intent.uids)
         ]
 
     def _log_in(self, role, password, verifier):

@@ -3,7 +3,7 @@ import gc
 
 import pytest
 
-pytest_plugins = ["tests.harness.markers", "tests.harness.lanes"]
+pytest_plugins = ["tests.harness.markers", "tests.harness.lanes", "tests.harness.quick_files"]
 
 
 def pytest_sessionstart():
@@ -13,7 +13,14 @@ def pytest_sessionstart():
 def pytest_collection_finish():
     """What was imported lives to the end. Searching it for garbage costs seconds."""
     gc.freeze()
+    gc.set_threshold(20_000)
     gc.enable()
+
+
+@pytest.fixture(scope="session")
+def amount(pytestconfig):
+    """How many seeds or items a bulk test takes: few in `make quick`, and all anywhere else."""
+    return lambda full, quick: quick if pytestconfig.option.markexpr == "quick" else full
 
 
 @pytest.fixture(scope="session", autouse=True)

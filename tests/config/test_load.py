@@ -74,9 +74,11 @@ def test_the_schema_for_editors_agrees_with_the_reader_and_describes_every_key(f
     folder.write({"roles/database/tasks/update.yml": "[]"})
     [entries] = read_documents(folder.project(EVERYTHING).watches_file)
     schema = watches_schema()
-    jsonschema.validate(entries, schema)
+    validator = jsonschema.validators.validator_for(schema)(schema)
+    validator.check_schema(schema)
+    validator.validate(entries)
     with pytest.raises(jsonschema.ValidationError, match="timeuot"):
-        jsonschema.validate([entries[0] | {"timeuot": 1}], schema)
+        validator.validate([entries[0] | {"timeuot": 1}])
     keys = [key for shape in schema["$defs"].values() for key in shape["properties"].values()]
     assert all(key["description"] for key in keys)
 

@@ -68,11 +68,13 @@ def revision(folder):
 
 
 def test_every_file_that_is_pulled_in_changes_the_revision(folder, revision):
+    after = revision()
     for name in USED:
-        before = revision()
+        before = after
         with (folder.root / name).open("a") as file:
             file.write("\n# edited\n")
-        assert revision() != before, name
+        after = revision()
+        assert after != before, name
 
 
 def test_no_other_file_changes_it(folder, revision):

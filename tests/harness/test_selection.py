@@ -45,3 +45,19 @@ def test_lanes_are_level_whatever_the_order_of_the_files():
         assert lanes == deal(dict(reversed(seconds.items())), count)
         for lane in range(count):
             assert sum(seconds[file] for file in lanes if lanes[file] == lane) == 180 / count
+
+
+def test_a_file_without_quick_tests_is_left_out_until_it_or_a_fixture_changes(tmp_path, programs):
+    def outcome(files):
+        write(tmp_path, files)
+        plugins = ("-p", "tests.harness.markers", "-p", "tests.harness.quick_files")
+        command = (sys.executable, "-m", "pytest", *plugins, "-m", "quick", "-q", "-Wignore")
+        env = environment(tmp_path) | {"PYTHONPATH": str(REPOSITORY)}
+        return attempt(*command, cwd=tmp_path, env=env).stdout.splitlines()[-1].split(" in ")[0]
+
+    fixture = "import pytest\n@pytest.fixture\ndef tool({}): ..."
+    suite = {"test_a.py": "def test_a(): ...", "test_b.py": "def test_b(tool): ..."}
+    assert outcome(suite | {"conftest.py": fixture.format("programs")}) == "1 passed, 1 deselected"
+    assert outcome({}) == "1 passed"
+    assert outcome({"test_b.py": "def test_c(tool): ..."}) == "1 passed, 1 deselected"
+    assert outcome({"conftest.py": fixture.format("")}) == "2 passed"

@@ -154,8 +154,8 @@ def check(seed, preconditions=True):
 @pytest.mark.parametrize(
     "seeds", [range(50), pytest.param(range(50, 400), marks=pytest.mark.model)], ids=str
 )
-def test_once_disturbances_stop_the_upstream_is_what_was_asked_for(seeds):
-    for seed in seeds:
+def test_once_disturbances_stop_the_upstream_is_what_was_asked_for(seeds, amount):
+    for seed in seeds[: amount(len(seeds), quick=5)]:
         check(seed)
 
 

@@ -4,6 +4,7 @@ CPU is that of the controlling side alone: with ssh's clients and masters, and w
 The servers share this machine, so seconds on the clock include their work.
 """
 
+import compileall
 import importlib.util
 import json
 import os
@@ -14,8 +15,10 @@ import sys
 import tempfile
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
@@ -37,26 +40,41 @@ Side = Callable[[SshServers, str], float]
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--hosts", type=int, default=20)
-    parser.add_argument("--host-trials", type=int, default=3)
+    parser.add_argument("--host-trials", type=int, default=2)
     parser.add_argument("--host-counts", type=int, nargs="*", default=[20, 60, 200])
 
 
 def run(options: Namespace) -> None:
-    watches = PROJECT / "watches.yaml"
+    if options.host_trials:
+        with operating("watches.yaml") as ours:
+            compare(peers() | {"Statebook": ours}, options.hosts, options.host_trials)
+    if options.host_counts:
+        with operating("watches-short.yaml") as ours:
+            grow(ours, options.host_counts)
+
+
+def peers() -> dict[str, Side]:
+    sides: dict[str, Side] = {"ansible-playbook": partial(ansible_playbook, {})}
+    if found := importlib.util.find_spec("ansible_mitogen"):
+        folder = Path(str(found.origin)).parent
+        for package in (folder, folder.with_name("mitogen")):  # uv leaves them without bytecode
+            compileall.compile_dir(package, quiet=2)
+        plugins = folder / "plugins/strategy"
+        mitogen = {"ANSIBLE_STRATEGY": "mitogen_linear", "ANSIBLE_STRATEGY_PLUGINS": plugins}
+        sides[f"Mitogen {version('mitogen')}"] = partial(ansible_playbook, mitogen)
+    else:
+        print("Mitogen is left out: run `pip install mitogen`.")
+    return sides
+
+
+@contextmanager
+def operating(watches_file: str) -> Iterator[Callable[..., float]]:
+    watches = PROJECT / watches_file
     with ControlPlane() as plane, Operator(watches, plane.kubeconfig) as operator:
         cluster = Cluster(plane)
         cluster.apply(completed_crds(load_project(watches)))
         operator.start()
-        ours = partial(statebook, cluster, operator)
-        sides: dict[str, Side] = {"ansible-playbook": partial(ansible_playbook, {})}
-        if found := importlib.util.find_spec("ansible_mitogen"):
-            folder = Path(str(found.origin)).parent / "plugins/strategy"
-            mitogen = {"ANSIBLE_STRATEGY": "mitogen_linear", "ANSIBLE_STRATEGY_PLUGINS": folder}
-            sides["Mitogen"] = partial(ansible_playbook, mitogen)
-        else:
-            print("Mitogen is left out: run `pip install mitogen`.")
-        compare(sides | {"Statebook": ours}, options.hosts, options.host_trials)
-        grow(ours, options.host_counts)
+        yield partial(statebook, cluster, operator)
 
 
 def compare(sides: dict[str, Side], hosts: int, trials: int) -> None:
@@ -70,13 +88,12 @@ def compare(sides: dict[str, Side], hosts: int, trials: int) -> None:
 
 
 def grow(ours: Callable[..., float], counts: list[int]) -> None:
-    if counts:
-        head("hosts", "CPU", "per host", "seconds", "per host", "peak PSS")
+    head("hosts, two tasks", "CPU", "per host", "seconds", "per host", "peak PSS")
     for count in counts:
         samples: list[float] = []
         with SshServers(count) as machines:
             cpu, seconds = deploy(partial(ours, memory=samples), machines)
-        times = f"{cpu:.1f} s", f"{cpu / count:.2f} s", f"{seconds:.0f}", f"{seconds / count:.1f}"
+        times = f"{cpu:.1f} s", f"{cpu / count:.2f} s", f"{seconds:.0f}", f"{seconds / count:.2f}"
         row(str(count), *times, f"{max(samples):.0f} MB")
 
 
@@ -112,7 +129,7 @@ def statebook(
             raise RuntimeError(ready["message"])
         if memory is not None:
             memory.append(pss_megabytes([operator.pid]))
-        time.sleep(0.5)
+        time.sleep(0.5 if memory is None else 1)
     return cpu_seconds(operator.pid) - before
 
 
@@ -125,6 +142,7 @@ def ansible_playbook(settings: dict[str, object], machines: SshServers, release:
             "ansible_user": machines.user,
             "ansible_ssh_private_key_file": str(machines.key_file),
             "ansible_ssh_common_args": f"-F /dev/null -o UserKnownHostsFile={known_hosts}",
+            "mitogen_ssh_compression": False,  # it would add -C, which no other side has
         }
         inventory.write_text(json.dumps({"targets": {"hosts": hosts, "vars": login}}))
         own = {"ANSIBLE_HOME": name, "ANSIBLE_SSH_CONTROL_PATH_DIR": name, **settings}

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from ansible.release import __version__
 
 RELEASE = tuple(map(int, __version__.split(".")[:2]))
-NEWEST_TESTED = (2, 21)
+NEWEST_TESTED = (2, 22)
 
 Needs = Mapping[str, str]
 """By "module:attribute.path": the parameters by which it is called, or "" if it need only exist.

@@ -7,11 +7,16 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from statebook.execution.private_names import RELEASE
+
 NEEDS = {
     "ansible.config.manager:ConfigManager.get_config_value_and_origin": "config",
     "ansible.executor.playbook_executor:PlaybookExecutor._get_serialized_batches": "play",
-    "ansible.executor.task_queue_manager:TaskQueueManager.__init__": "._callback_lock",
+    "ansible.executor.task_queue_manager:TaskQueueManager.__init__": "._callback_lock"
+    " ._failed_hosts ._inventory ._unreachable_hosts",
+    "ansible.executor.task_queue_manager:TaskQueueManager.RUN_FAILED_BREAK_PLAY": "",
     "ansible.executor.task_queue_manager:TaskQueueManager.has_dead_workers": "",
+    "ansible.executor.task_queue_manager:TaskQueueManager.run": "",
     "ansible.executor.task_queue_manager:TaskQueueManager.send_callback": "method_name",
     "ansible.inventory.manager:InventoryManager._enumerate_matches": "pattern",
     "ansible.playbook.base:FieldAttributeBase.__init__": "._uuid",
@@ -34,6 +39,15 @@ NEEDS = {
     "ansible.vars.manager:VariableManager.set_nonpersistent_facts": "host facts",
 }
 """What the hooks and the callback rely on. Without one of these, the operator does not start."""
+
+# Where a result keeps its data. If that moved unnoticed, secrets in it would be printed.
+if RELEASE < (2, 19):
+    NEEDS["ansible.executor.task_result:TaskResult.__init__"] = "._host ._result ._task"
+elif RELEASE < (2, 21):
+    NEEDS["ansible.executor.task_result:_BaseTaskResult.__init__"] = "._return_data"
+else:
+    NEEDS["ansible._internal._task:HostTaskResult.__init__"] = "utr"
+    NEEDS["ansible._internal._task:UnifiedTaskResult.__init__"] = "ansible_facts diff result_data"
 
 
 def around(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:

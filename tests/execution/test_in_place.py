@@ -1,6 +1,7 @@
 """A task in the run's own process gives Ansible's own results, and leaves nothing for the next."""
 
 import asyncio
+import base64
 import shutil
 from pathlib import Path
 
@@ -64,7 +65,8 @@ PROJECT = {
     "control.yml": """
         - hosts: localhost
           gather_facts: false
-          vars: {shared: {list: [1, 2]}, dry: true, level: 1}
+          vars: {shared: {list: [1, 2]}, dry: true, level: 1,
+                 map: {kind: ConfigMap, metadata: {name: a}, name: which the filter deletes}}
           handlers:
             - {name: in handler, debug: {msg: "{{ level }}"}, register: r_handler}
           tasks:
@@ -118,6 +120,9 @@ PROJECT = {
             - {name: fork filter, debug: {msg: "{{ [[1, 2]] | map('meddle') }}"}, register: r_f2}
             - {name: fork lookup, debug: {msg: "{{ query('meddle') }}"}, register: r_l2}
             - {name: in after, debug: {msg: "{{ [shared, item | default(0)] }}"}, register: r_after}
+            - {name: fork hash, debug:
+                 {msg: "{{ vars.map | kubernetes.core.k8s_config_resource_name }}"}}
+            - {name: in after hash, debug: {var: map}, register: r_map}
             - {name: in role, include_role: {name: late}}"""
     + RESULTS,
     "map.j2": "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ item }}}, data: {{ data }}}",
@@ -128,6 +133,9 @@ PROJECT = {
           vars:
             data: {a: b}
             one: &one {kind: ConfigMap, name: one, namespace: "{{ space }}"}
+            deployment: {apiVersion: apps/v1, kind: Deployment, metadata: {name: one}, spec:
+              {selector: {matchLabels: {a: b}}, template:
+                {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}
             secret: {kind: Secret, metadata: {name: one}, stringData: {a: "sesame{{ 1 }}"}}
           tasks:
             - {name: in create, kubernetes.core.k8s: {template: map.j2}, loop: [one, two],
@@ -146,6 +154,16 @@ PROJECT = {
                  {name: one, ports: [{port: 80}], definition: {spec: {clusterIP: None}}}}
             - {name: in scale, kubernetes.core.k8s_scale: {kind: Deployment, api_version: apps/v1,
                name: absent, replicas: 1}, register: r_scale, ignore_errors: true}
+            - {name: in deployment, k8s: {definition: "{{ deployment }}"}}
+            - {name: in scaled, kubernetes.core.k8s_scale: {kind: Deployment, api_version: apps/v1,
+               name: one, replicas: 0, wait: false}, register: scaled}
+            - {name: in replicas, register: r_scaled,
+               debug: {msg: "{{ [scaled.changed, scaled.result.spec.replicas] }}"}}
+            - {name: in event, register: r_event, operator_sdk.util.k8s_event:
+                 {name: one, namespace: "{{ space }}", reason: Seen, message: "{{ text }}",
+                  involvedObject: {apiVersion: v1, <<: *one}}}
+            - {name: in its text, register: r_text, debug: {msg: "{{ lookup('kubernetes.core.k8s',
+               kind='Event', namespace=space, resource_name='one').message }}"}}
             - {name: in info, kubernetes.core.k8s_cluster_info: {}, register: info,
                module_defaults: {group/kubernetes.core.k8s: {}}}
             - {name: in crash, k8s: {definition: [1]}, register: r_crash, ignore_errors: true}
@@ -230,6 +248,28 @@ async def test_kubernetes_modules_give_the_same_results(sites, tmp_path, control
     seen = await compare(sites, tmp_path, "cluster.yml", inputs, kubeconfig=kubeconfig)
     assert seen["r_lookup"]["msg"] == [True, {"a": "b", "text": "é {{ 6*7 }}"}]
     assert seen["r_crash"]["failed"]
+    assert seen["r_scaled"]["msg"] == [True, 0]
+    assert seen["r_text"]["msg"] == "é {{ 6*7 }}"
+
+
+async def test_a_task_does_not_depend_on_an_earlier_ones_certificate_file(
+    site, tmp_path, control_plane
+):
+    """As when a role that writes credentials to a temporary file is included twice."""
+    config = yaml.safe_load(control_plane.kubeconfig.read_text())
+    server, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
+    for name in ("first", "second"):
+        (tmp_path / name).write_bytes(base64.b64decode(server["certificate-authority-data"]))
+    login = {"host": server["server"], "api_key": user["token"]}
+    tasks = f"""
+        - k8s_info: {{<<: &login {login}, kind: Namespace, ca_cert: {tmp_path}/first}}
+        - file: {{path: {tmp_path}/first, state: absent}}
+        - k8s_info: {{<<: *login, kind: Namespace, name: default, ca_cert: {tmp_path}/second}}
+          environment: {{FORKS: "and so connects again"}}
+          register: found
+        - set_fact: {{statebook_found: "{{{{ found.resources[0].metadata.name }}}}"}}
+    """
+    assert (await site.facts(tasks))["statebook_found"] == "default"
 
 
 async def test_the_runs_timeout_ends_a_task_in_place(site):

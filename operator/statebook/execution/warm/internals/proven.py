@@ -38,7 +38,8 @@ _PLUGINS = {
     "module": _CONTROL | MODULES,
     "shell": {"ansible.builtin.sh"},
 }
-_FILTERS_AND_TESTS = ("ansible.builtin.", "kubernetes.core.")
+_FILTERS_AND_TESTS = "ansible.builtin."
+"""Not kubernetes.core: its one filter, k8s_config_resource_name, changes its argument."""
 _READING_METHODS = {"copy", "count", "get", "index", "items", "keys", "values"}
 
 _ANSIBLE = f"{Path(ansible.plugins.__file__).parent.parent}/"

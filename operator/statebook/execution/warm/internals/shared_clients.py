@@ -6,6 +6,8 @@ in place is for the whole run. The launcher makes none, so no two runs share one
 
 import os
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from statebook.execution.hooks import around
@@ -17,6 +19,7 @@ _IDENTITY = (
     *("host", "api_key", "username", "password", "verify_ssl", "ssl_ca_cert", "cert_file"),
     *("key_file", "tls_server_name", "proxy", "no_proxy", "proxy_headers"),
 )
+_FILES = ("ssl_ca_cert", "cert_file", "key_file")
 
 _sdk_clients: dict[str, Any] = {}
 
@@ -28,6 +31,11 @@ def install() -> None:
         around(discovery.Discoverer, "_write_cache")(
             lambda normal, self: None if workers.is_in_place() else normal(self)
         )
+    if hasattr(core := sys.modules.get(f"{_CORE}.k8s.client"), "_configuration_digest"):
+        # Its own key leaves out the server's TLS name, and where the certificates are.
+        around(core, "_configuration_digest")(
+            lambda normal, settings, **headers: normal(settings, **headers) + _identity(settings)
+        )
     if hasattr(sys.modules.get(_SDK), "DynamicClient"):
         around(sys.modules[_SDK], "DynamicClient")(_sdk_client)
 
@@ -38,8 +46,20 @@ def forget_default_configuration() -> None:
         configuration.Configuration._default = None
 
 
+def _identity(configuration: object) -> str:
+    """A client reads its files on each new connection, and a playbook may replace or remove one.
+
+    So a task shares a client only if the paths and their contents are both the same.
+    """
+    parts = [getattr(configuration, name, None) for name in _IDENTITY]
+    for name in _FILES:
+        with suppress(OSError, TypeError):
+            parts.append(Path(getattr(configuration, name)).read_bytes())
+    return repr(parts)
+
+
 def _sdk_client(normal: Any, api: Any) -> Any:
-    key = repr([getattr(api.configuration, name, None) for name in _IDENTITY])
+    key = _identity(api.configuration)
     if key not in _sdk_clients:
         _sdk_clients[key] = normal(api)
     return _sdk_clients[key]

@@ -24,9 +24,10 @@ ROOT = f"/apis/bench.statebook.dev/v1/namespaces/{NAMESPACE}"
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--users", type=int, default=1000)
+    parser.add_argument("--users", type=int, default=1000, help="that wait for a parent")
+    parser.add_argument("--settled-users", type=int, default=200, help="each of which runs twice")
     parser.add_argument("--unrelated", type=int, default=5000)
-    parser.add_argument("--idle-seconds", type=int, default=60)
+    parser.add_argument("--idle-seconds", type=int, default=15)
 
 
 def run(options: Namespace) -> None:
@@ -35,9 +36,9 @@ def run(options: Namespace) -> None:
         with Operator(WATCHES, cluster.control_plane.kubeconfig) as operator:
             operator.start()
             family = _Family(cluster, operator, options.idle_seconds)
-            head(f"{options.users:,} users of one parent", "their runs", "measured")
+            head("a parent's users", "their runs", "measured")
             family.wait(options.users)
-            family.change(options.users)
+            family.change(options.settled_users)
             family.crowd(options.unrelated)
 
 
@@ -46,30 +47,32 @@ class _Family:
         self._cluster, self._operator, self._idle_seconds = cluster, operator, idle_seconds
 
     def wait(self, users: int) -> None:
-        self._create("Hub", "main", pause="5s")
+        self._create("Hub", "late", pause="5s")
         self._settle(lambda: self._runs("Hub") > 0)
         self._idle("for comparison: none yet, while it polls every 5 s")
-        self._edit(pause="1h")
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda n: self._create("Spoke", f"user-{n}", hub="main"), range(users)))
+        self._edit("late", pause="1h")
+        self._add_users("late", users)
         self._settle(lambda: metric(self._operator, "statebook_objects_waiting") == users)
-        self._idle("waiting for it")
-        self._edit(pause="5s")
-        self._idle("waiting, while it polls every 5 s")
+        self._idle(f"{users:,} wait for it")
+        self._edit("late", pause="5s")
+        self._idle(f"{users:,} wait, while it polls every 5 s")
+        self._edit("late", pause="1h")
 
     def change(self, users: int) -> None:
-        self._edit(endpoint="first")
+        """Another parent, so that fewer users can go through their runs than have waited."""
+        self._create("Hub", "main", endpoint="first", pause="5s")
+        self._add_users("main", users)
         self._settle(lambda: self._runs("Spoke") >= users)
-        self._idle("settled, while it runs every 5 s")
+        self._idle(f"{users:,} are settled, while it runs every 5 s")
         before = self._runs("Spoke")
-        self._edit(endpoint="second", pause="1h")
+        self._edit("main", endpoint="second", pause="1h")
         self._cluster.wait_until(lambda: self._runs("Spoke") > before, PATIENCE)
         began, ahead = time.monotonic(), self._runs("Spoke")
         wait_ready(self._cluster, f"{ROOT}/spokes", [self._create("Spoke", "new")])
         waited, ahead = time.monotonic() - began, self._runs("Spoke") - ahead - 1
         self._settle(lambda: self._runs("Spoke") > before + users)
         new = f"a new object was Ready in {waited:.1f} s, after {ahead} of them"
-        row("it changes", str(self._runs("Spoke") - before - 1), new)
+        row(f"it changes under those {users:,}", str(self._runs("Spoke") - before - 1), new)
 
     def crowd(self, count: int) -> None:
         def add(number: int) -> None:
@@ -115,5 +118,9 @@ class _Family:
         created: Object = self._cluster.request("POST", f"{ROOT}/{kind.lower()}s", obj | metadata)
         return created
 
-    def _edit(self, **spec: str) -> None:
-        self._cluster.request("PATCH", f"{ROOT}/hubs/main", {"spec": spec})
+    def _add_users(self, hub: str, count: int) -> None:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda n: self._create("Spoke", f"{hub}-{n}", hub=hub), range(count)))
+
+    def _edit(self, hub: str, **spec: str) -> None:
+        self._cluster.request("PATCH", f"{ROOT}/hubs/{hub}", {"spec": spec})

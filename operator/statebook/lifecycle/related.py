@@ -1,5 +1,6 @@
 """What the lifecycle knows of an object's dependencies, beside the digest of their content."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,6 +15,8 @@ Chain = tuple[str, ...]
 _USED_BY = ".used-by.statebook.dev/"
 _NO_NAMESPACE = "Cluster"
 """No namespace can have this name."""
+_LONGEST_RESOURCE = 253 - len(_USED_BY.rstrip("/"))
+"""What comes before a finalizer's slash is a DNS name. A CRD's own name may use all of that."""
 
 
 @dataclass(frozen=True)
@@ -63,11 +66,14 @@ def used_by(resource: str, namespace: str | None) -> str:
     It names all that has to be listed before it may go, so operators that watch different kinds or
     namespaces can share a dependency without knowing of each other.
     """
+    if len(resource) > _LONGEST_RESOURCE:
+        mark = hashlib.sha256(resource.encode()).hexdigest()[:16]
+        resource = resource[: _LONGEST_RESOURCE - len(mark)] + mark
     return f"{resource}{_USED_BY}{namespace or _NO_NAMESPACE}"
 
 
 def user_groups(obj: Mapping[str, Any]) -> dict[str, tuple[str, str | None]]:
-    """Each such finalizer of a dependency, with the arguments that `used_by` made it from."""
+    """Each such finalizer of `obj`, with its users' resource, perhaps shortened, and namespace."""
     names = ((name, name.partition(_USED_BY)) for name in obj["metadata"].get("finalizers") or ())
     return {
         name: (resource, None if namespace == _NO_NAMESPACE else namespace)

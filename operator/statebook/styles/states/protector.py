@@ -147,10 +147,10 @@ class Protector:
 
     def _notice(self, resource: Resource, obj: Object, even_if_live: bool = False) -> None:
         watched, deleting = self._services.scope.namespaces, "deletionTimestamp" in obj["metadata"]
-        for finalizer, (users, namespace) in user_groups(obj).items():
+        for finalizer, (_, namespace) in user_groups(obj).items():
             in_reach = not (watched and namespace) or namespace in watched
             in_doubt = even_if_live or deleting or not is_protected(obj, finalizer)
-            if users == str(self._served.resource) and in_reach and in_doubt:
+            if finalizer == self._finalizer(namespace) and in_reach and in_doubt:
                 self._review_soon(namespace, Ref.of(resource, obj))
 
     def _review_soon(self, namespace: str | None, ref: Ref) -> None:

@@ -41,6 +41,8 @@ class Followed:
     views: dict[Ref, tuple[View, object]] = field(default_factory=dict)
     """By user, with what each showed when that user last read the object."""
     sifting: bool = False
+    told: set[Ref] = field(default_factory=set)
+    """The users that know that its watch is forbidden."""
 
 
 class References:
@@ -55,6 +57,7 @@ class References:
         self._api, self._wake, self._all_namespaces = api, wake, all_namespaces
         self._scopes: dict[tuple[Resource, str | None], dict[Ref, Followed]] = {}
         self._working: set[tuple[Resource, str | None]] = set()
+        self._refusals: dict[tuple[Resource, str | None], str] = {}
         self._uses: dict[Ref, tuple[Ref, ...]] = {}
         self._confined: set[tuple[str, str | None]] = set()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -71,6 +74,7 @@ class References:
             if ref not in wanted:
                 followed = self._scopes[self._scope(ref)]
                 del followed[ref].users[user]
+                followed[ref].told.discard(user)
                 if not followed[ref].users:
                     del followed[ref]
         for ref, urgent in wanted.items():
@@ -104,6 +108,14 @@ class References:
         watched = all(self._scope(ref) in self._working for ref in changes)
         return watched and self.changes(changes) == changes
 
+    def untold_refusal(self, user: Ref, ref: Ref) -> str | None:
+        """Why the API server forbids the watch of `ref`. Each user gets the answer once."""
+        refusal = self._refusals.get(self._scope(ref))
+        if refusal is None or user in self[ref].told:
+            return None
+        self[ref].told.add(user)
+        return refusal
+
     def close(self) -> None:
         for task in self._tasks:
             task.cancel()
@@ -132,22 +144,31 @@ class References:
                     self._working.add((resource, namespace))
                 async for event, metadata in watch_metadata(self._api, path, since, self._timing):
                     since, failures = metadata["resourceVersion"], 0
+                    self._refusals.pop((resource, namespace), None)
                     ref = Ref(resource, metadata.get("namespace"), metadata.get("name", ""))
                     if ref in followed and (event == "DELETED" or followed[ref].version != since):
                         self._changed(ref, followed[ref])
                 failures = 0
+                self._refusals.pop((resource, namespace), None)
                 await asyncio.sleep(0.1)
             except ApiError as error:
                 failures += 1
                 self._working.discard((resource, namespace))
                 if error.status in (404, 410, 504):  # 504: a version from before a restore
                     since = None
+                if error.status == 403 and (resource, namespace) not in self._refusals:
+                    self._refusals[resource, namespace] = str(error)
+                    for entry in followed.values():
+                        entry.told.clear()
+                        dependents = {user for user, urgent in entry.users.items() if urgent}
+                        self._wake_users(entry, dependents, in_doubt=True)
                 if failures == 3:
                     log.warning("Changes to %s go unseen until this passes: %s", resource, error)
                 longest = _LONGEST_WAIT_FOR_A_CRD if error.status == 404 else _LONGEST_WAIT
                 wait = min(self._timing.backoff(failures, random.random()), longest)
                 await asyncio.sleep(max(wait, error.retry_after))
         del self._scopes[resource, namespace]
+        self._refusals.pop((resource, namespace), None)
         self._working.discard((resource, namespace))
 
     def _changed(self, ref: Ref, entry: Followed, in_doubt: bool = False) -> None:

@@ -55,6 +55,9 @@ async def observe_in_cluster(
         references.follow(
             owner.ref, named, [*map(ref_of, (*repaired, *woken_by)), *map(ref_of, awaited)]
         )
+        for ref in (each for each in located.values() if isinstance(each, Ref)):
+            if warn and (why := references.untold_refusal(owner.ref, ref)):
+                warn("NotWatched", f"Changes to {ref.resource} {ref} go unseen: {why}")
     read = partial(read_dependencies, api, watch.dependencies, located, owner.ref, references)
     found = await (protector.protected(owner.ref, seen.record, read, warn) if protector else read())
     credentials = await read_credentials(api, watch, owner, seen, found.values, bool(references))

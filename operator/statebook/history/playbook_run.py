@@ -210,7 +210,9 @@ class PlaybookRun(_Stored):
     def uneventful(self) -> bool:
         """A routine run that has neither changed anything nor failed, so far."""
         sound = self.status.result in (RunResult.RUNNING, RunResult.SUCCEEDED)
-        return self.spec.routine and sound and not self.status.counts.changed
+        counts = self.status.counts  # a run that succeeds may have lost hosts, within `tolerate`
+        eventful = counts.changed or counts.failed or counts.unreachable
+        return self.spec.routine and sound and not eventful
 
 
 _ADAPTER = TypeAdapter(PlaybookRun)

@@ -16,6 +16,7 @@ _ASKED_FOR = (
     Reason.SPEC_CHANGED,
     Reason.DEPENDENCY_CHANGED,
     Reason.OPERATOR_CHANGED,
+    Reason.HOSTS_REMOVED,
 )
 """Any other run is routine."""
 _NAMED = 10

@@ -21,6 +21,7 @@ from statebook.execution.launcher_client import READ_SIZE, Launcher, Stream, Str
 from statebook.execution.pacing import Pacer
 from statebook.execution.report import RunReport
 from statebook.execution.run import Executor, Mode, Result, Run
+from statebook.execution.safe_diff import safe_diff
 
 MAX_OUTPUT_LINE = 1024 * 1024
 MAX_REPORT = 64 * 1024 * 1024
@@ -85,7 +86,7 @@ class _Executor:
 async def _follow(streams: Streams, report: RunReport, run: Run) -> int | None:
     timeout, cancelled = run.playbook.timeout, asyncio.create_task(run.cancelled.wait())
     ended = asyncio.create_task(_exit_status(streams))
-    reports = asyncio.create_task(_read_reports(streams, report))
+    reports = asyncio.create_task(_read_reports(streams, report, run))
     output = asyncio.create_task(_read_output(streams.output, report))
     try:
         await asyncio.wait([ended, cancelled], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
@@ -123,7 +124,7 @@ async def _exit_status(streams: Streams) -> int | None:
     return None
 
 
-async def _read_reports(streams: Streams, report: RunReport) -> None:
+async def _read_reports(streams: Streams, report: RunReport, run: Run) -> None:
     pacer = Pacer()
     try:
         async for lines in _read_lines(streams.reports, MAX_REPORT):
@@ -131,6 +132,9 @@ async def _read_reports(streams: Streams, report: RunReport) -> None:
                 message = json.loads(line)
                 if not await report.reported(message):
                     _stop(streams)
+                elif message["event"] == "mask_diff":
+                    masked = await safe_diff(message["text"], run.redactor)
+                    streams.reports.writer.write(json.dumps(masked).encode() + b"\n")
                 elif message.get("waiting"):
                     streams.reports.writer.write(b"\n")
                 await pacer.pause()

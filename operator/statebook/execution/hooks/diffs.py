@@ -5,7 +5,8 @@ Masking knows only the Secrets that pass the proxy, and leaves short and ordinar
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from ansible.executor.task_queue_manager import TaskQueueManager
@@ -25,6 +26,12 @@ def install() -> None:
     if RECORDED_VARIABLE in os.environ:
         around(CallbackBase, "_dump_results")(_dump_results)
         around(CallbackBase, "_get_item_label")(lambda normal, *a: _without_secrets(normal(*a)))
+
+
+def mask_with(mask: Callable[[str], str]) -> None:
+    """Has each diff masked whole before it is printed. Later it is only lines among others."""
+    once = lru_cache(1)(mask)  # every callback asks for the same text
+    around(CallbackBase, "_get_diff")(lambda normal, *a: (text := normal(*a)) and once(text))
 
 
 def _send_callback(normal: Any, manager: Any, method: str, *args: Any, **kwargs: Any) -> Any:
@@ -65,6 +72,8 @@ def _without_secrets(value: Any, depth: int = 0) -> Any:
     if _is_secret(value):
         return _hidden(value, _SHOWN["before"])
     shown = {key: _without_secrets(item, depth + 1) for key, item in value.items()}
+    if "before" in value and "after" in value and isinstance(value["before"], str | Mapping):
+        shown["before"] = _SHOWN["before"]  # a diff, which may hold a Secret's former value
     return shown | {"diff": _hidden_diff(value["diff"])} if _has_diff_of_secret(value) else shown
 
 

@@ -1,9 +1,13 @@
 import pytest
 
+from tests.harness.objects import core
 from tests.harness.project import QUICK_RETRIES
+from tests.production.installing import manifests, token, write_kubeconfig
 from tests.ssh.fleets import Fleets, kind
 
 LISTS = {"list": {"kind": "ConfigMap", "name": "list"}}
+RIGHTS = ("ServiceAccount", "Role", "RoleBinding")
+GROWN = {"Initial": "make.yml", "Created": {"role": "greeter"}}
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +24,7 @@ def bastion(machines, start_sshd):
 
 @pytest.fixture(scope="module")
 def project(cluster, tmp_path_factory, start_operator, bastion):
+    """Its operator has only the rights that `statebook manifests` gives it."""
     jump = {key: bastion.entry[key] for key in ("address", "port", "user")}
     kinds = {
         "Fleet": kind(),
@@ -29,12 +34,18 @@ def project(cluster, tmp_path_factory, start_operator, bastion):
         "Remote": kind(jump=jump, hostKeys="firstUse"),
         "Site": kind({"Initial": "site.yml"}),
         "Asking": kind({"Initial": "ask.yml"}),
-        "Cast": kind({"Initial": {"role": "greeter"}}),
+        "Placed": kind({"Initial": "place.yml"}),
         "Listed": kind(dependencies=LISTS, **{"from": "dependencies.list.hosts"}),
-        "Grown": kind({"Initial": "make.yml", "Created": "apply.yml"}, **{"from": "status.made"}),
+        "Grown": kind(GROWN, **{"from": "status.made"}),
     }
     project = Fleets(cluster, tmp_path_factory.mktemp("ssh"), kinds)
-    project.operator = start_operator(project.watches_file, QUICK_RETRIES)
+    printed = manifests(project.watches_file, "--namespace", project.name)
+    rights = [obj for obj in printed if obj["kind"].endswith(RIGHTS)]
+    cluster.apply([core("Namespace", project.name), *rights])
+    config = write_kubeconfig(
+        cluster, project.notes / "config", token(cluster, rights), project.name
+    )
+    project.operator = start_operator(project.watches_file, QUICK_RETRIES, kubeconfig=config)
     return project
 
 

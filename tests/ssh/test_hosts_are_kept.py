@@ -55,7 +55,7 @@ def test_a_host_that_is_down_within_the_tolerance_is_caught_up(subject, hosts):
 
 
 @long
-def test_past_the_tolerance_every_host_in_trouble_is_named(subject, hosts):
+def test_past_the_tolerance_each_host_is_named_and_a_failed_batch_ends_a_rollout(subject, hosts):
     a, b, c = hosts
     a.stop()
     entries = [a.entry, b.entry | {"vars": {"command": "false"}}, c.entry]
@@ -64,15 +64,9 @@ def test_past_the_tolerance_every_host_in_trouble_is_named(subject, hosts):
     assert "At most 1 may fail" in message(live, "Ready")
     assert results(live) == {"host1": "Unreachable", "host2": "Failed", "host3": "Ok"}
 
-
-@long
-def test_a_rollout_that_stops_at_a_failed_batch_is_never_ready(subject, hosts):
-    a, b, c = hosts
-    entries = [a.entry, b.entry | {"vars": {"command": "false"}}, c.entry]
-    one = subject("Tolerant").login(hosts).create({"hosts": entries, "serial": 1})
-    live = one.saying("Ready", "False/Error")
-    assert results(live) == {"host1": "Unfinished", "host2": "Failed", "host3": "Unfinished"}
-    assert one.text_on(c) is None
+    one.edit(hosts=entries[1:], serial=1, text="new")
+    live = one.until(lambda obj: results(obj) == {"host2": "Failed", "host3": "Unfinished"})
+    assert (is_true(live, "Ready"), one.text_on(c)) == (False, "hello")
 
 
 @long
@@ -108,44 +102,41 @@ def test_a_deletion_waits_for_every_host_until_one_is_forgotten(subject, hosts):
 
 
 @long
-def test_a_host_that_was_never_reached_needs_no_clean_up(subject, hosts):
-    hosts[1].stop()
-    one = subject("Tolerant").login(hosts).on(hosts[1])
-    one.saying("Ready", "No host succeeded")
-    one.edit(hosts=[])
+def test_a_host_that_known_hosts_lacks_is_refused_and_needs_no_clean_up(subject, hosts):
+    one = subject("Tolerant").login(hosts, known_hosts=hosts[1].known_hosts).on(hosts[0])
+    live = one.saying("Ready", "No host succeeded")
+    assert "Host key verification failed" in message(live, "Ready")
+    assert one.text_on(hosts[0]) is None
+    one.move_to()
     one.ready()
-    one.delete()
-    one.gone()
     assert "HostsRemoved" not in {reason for reason, *_ in one.trail}
 
 
 @long
-def test_a_kill_between_recording_a_host_and_reaching_it_loses_nothing(subject, hosts, project):
-    a, b, _ = hosts
-    one = subject("Fleet").login(hosts).hold().on(a, b, gated=True)
-    one.started(1)
+def test_a_kill_loses_no_host_or_pin_and_leaves_no_key_or_connection(subject, hosts, project):
+    a, b, c = hosts
+    early = (
+        subject("Fleet", "early").login(hosts, known_hosts=a.known_hosts).hold().on(a, gated=True)
+    )
+    early.started(1)
+    logins, stuck = c.logins, c.entry | {"vars": {"command": "sleep 600"}}
+    cluster = early.cluster
+    busy = subject("Trusting", "busy").create({"hosts": [b.entry, stuck], "serial": 1})
+    cluster.wait_until(lambda: c.logins > logins)
     project.operator.kill()
-    assert list(results(one.live)) == ["host1", "host2"]
-    one.cluster.wait_until(lambda: not Path(one.runs[0]["files"]).exists())
-    one.move_to(a)
-    one.let_go()
-    project.operator.start()
-    one.ready()
-    assert one.trail[-1] == ("HostsRemoved", "host2")
 
+    assert list(results(early.live)) == ["host1"]
+    assert all("key" in host for host in record(busy.live)["hosts"]["present"])
+    folders = [Path(each.runs[0]["files"]) for each in (early, busy)]
+    cluster.wait_until(lambda: not (c.connections or any(map(Path.exists, folders))))
 
-@long
-def test_a_kill_in_mid_task_leaves_no_key_or_connection(subject, hosts, project):
-    a = hosts[0]
-    stuck = a.entry | {"vars": {"command": "sleep 600"}}
-    one = subject("Trusting").login(hosts, known_hosts="").create({"hosts": [stuck]})
-    one.until(lambda obj: "key" in record(obj)["hosts"]["present"][0])
-    one.cluster.wait_until(lambda: a.connections)
-    project.operator.kill()
-    one.cluster.wait_until(lambda: not (a.connections or Path(one.runs[0]["files"]).exists()))
-    a.stop()
-    one.annotate("reconciliation-policy", "skip")
+    c.stop()
+    busy.annotate("reconciliation-policy", "skip")
+    early.move_to()
+    early.let_go()
     project.operator.start()
+    early.ready()
+    assert early.trail[-1] == ("HostsRemoved", "host1")
 
 
 @long
@@ -173,7 +164,7 @@ def test_a_key_is_opened_with_its_passphrase(subject, hosts, tmp_path):
     one = subject("Fleet").login(hosts, key=file.read_text()).on(hosts[0])
     one.saying("Stalled", "is encrypted, and no passphrase")
     one.login(hosts, key=file.read_text(), passphrase="mistaken")
-    one.saying("Ready", "cannot be opened with its passphrase")
+    one.saying("Stalled", "cannot be opened with its passphrase")
     assert one.runs == []
     one.login(hosts, key=file.read_text(), passphrase="open 'sesame\n").ready()
     assert one.text_on(hosts[0]) == "hello"
@@ -203,18 +194,21 @@ def test_a_site_with_roles_groups_serial_handlers_and_become_runs(subject, hosts
 
 
 @long
-def test_a_role_plays_on_the_targets_with_their_facts(subject, hosts):
-    one = subject("Cast").login(hosts).on(hosts[0])
+def test_a_name_cannot_lead_an_entry_away_from_its_machine(subject, hosts):
+    """host_vars/control.yml has another connection, address and port."""
+    a, b, _ = hosts
+    entries = [a.entry | {"name": "localhost"}, b.entry | {"name": "control"}]
+    one = subject("Placed").login(hosts).create({"hosts": entries})
     one.ready()
-    assert one.text_on(hosts[0]) == hosts.user
+    assert [one.text_on(each) for each in (a, b)] == ["deploy, after a local task"] * 2
 
 
 @long
-def test_an_entry_named_localhost_is_still_reached_over_ssh(subject, hosts):
-    entry = hosts[0].entry | {"name": "localhost"}
-    one = subject("Fleet").login(hosts).create({"hosts": [entry]})
+def test_a_name_that_the_projects_inventory_has_stalls_until_it_is_changed(subject, hosts):
+    one = subject("Fleet").login(hosts).create({"hosts": [hosts[0].entry | {"name": "spare"}]})
+    one.saying("Stalled", "the project's own inventory has spare already")
+    one.edit(hosts=[])
     one.ready()
-    assert one.text_on(hosts[0]) == "hello"
 
 
 @pytest.mark.parametrize("kind", ["Fleet", pytest.param("Trusting", marks=long)])
@@ -228,13 +222,6 @@ def test_a_changed_host_key_is_refused_and_named(subject, hosts, kind):
     one.saying("Ready", f"the host key of [{a.address}]:{a.port} has changed")
     assert (a.logins, one.text_on(a)) == (logins, "hello")
     one.login(hosts).ready()
-
-
-@long
-def test_a_host_that_known_hosts_lacks_is_refused(subject, hosts):
-    one = subject("Fleet").login(hosts, known_hosts=hosts[1].known_hosts).on(hosts[0])
-    one.saying("Ready", "Host key verification failed")
-    assert one.text_on(hosts[0]) is None
 
 
 def test_two_objects_take_turns_on_a_host(subject, hosts):
@@ -265,10 +252,10 @@ def test_a_jump_host_carries_the_connection_and_has_its_key_checked(subject, hos
 
 
 @long
-def test_the_list_may_be_a_status_field_that_a_playbook_sets(subject, hosts):
+def test_a_role_plays_with_facts_on_a_list_that_a_playbook_put_in_the_status(subject, hosts):
     one = subject("Grown").login(hosts).on(hosts[0])
     one.ready()
-    assert one.text_on(hosts[0]) == "hello"
+    assert one.text_on(hosts[0]) == hosts.user
 
 
 @long

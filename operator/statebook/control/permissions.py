@@ -17,6 +17,8 @@ from statebook.kube.resources import ACCESS_REVIEWS, EVENTS, LEASES, TOKEN_REVIE
 READ = ("get", "list", "watch")
 GRANT_THEM = "Grant that to the operator's account: `statebook manifests` prints the roles."
 
+_REVIEWS_AT_ONCE = 8
+"""Each takes a connection, and hundreds of TLS handshakes at once time out on a busy machine."""
 _WRITES = {"create", "patch", "update"}
 _NEVER_STORED = ("authentication.k8s.io", "authorization.k8s.io")
 _OWN_REVIEWS = Resource("authorization.k8s.io/v1", "selfsubjectaccessreviews")
@@ -125,7 +127,13 @@ async def find_missing(api: Api, wanted: Iterable[Permission]) -> tuple[list[str
     """Asks the API server. Returns lines on the required ones, and lines on the others."""
     unique = dict.fromkeys(wanted)
     asked = [each for each in unique if each.required or each._replace(required=True) not in unique]
-    answers = await asyncio.gather(*(_is_allowed(api, each) for each in asked))
+    turns = asyncio.Semaphore(_REVIEWS_AT_ONCE)
+
+    async def review(permission: Permission) -> bool:
+        async with turns:
+            return await _is_allowed(api, permission)
+
+    answers = await asyncio.gather(*map(review, asked))
     verbs = defaultdict[Permission, list[str]](list)
     for each, allowed in zip(asked, answers, strict=True):
         if not allowed:

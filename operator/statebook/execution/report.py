@@ -104,12 +104,14 @@ class RunReport:
                 all_empty = self._empty_plays and len(self._empty_plays) == self._plays
                 if all_empty and not self._run.may_match_nothing:
                     self.fail(f"no host matched any play: {', '.join(self._empty_plays)}")
+            case "files":
+                self._run.on_files(Path(report["folder"]))
             case "contact":
-                self._run.on_contact(report["endpoint"], report["key"])
+                self._run.on_contact(report["endpoint"])
             case "stopped_early":
                 self._stopped_early = True
             case "refused":
-                self.fail(report["message"])
+                self.fail(report["message"], report.get("permanent", False))
             case "lost":
                 self._task = self._describe(report)
                 self.interrupt(report["how"])
@@ -129,8 +131,8 @@ class RunReport:
         """For a reason that ends the run at once, which a failed task is not."""
         return self._failure is not None
 
-    def fail(self, cause: str) -> None:
-        self._failure = self._failure or Failure(self._clean(cause))
+    def fail(self, cause: str, permanent: bool = False) -> None:
+        self._failure = self._failure or Failure(self._clean(cause), permanent=permanent)
 
     def dropped(self, names: list[str]) -> None:
         """What was taken out of the run's workspace."""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, Protocol
 
 from statebook.config.watch import Playbook
@@ -53,8 +54,10 @@ class Run:
     """Gets the id of the process at the top of the run, and None once that has ended."""
     cancelled: asyncio.Event = field(default_factory=asyncio.Event, compare=False)
     """Setting it ends the run as a timeout would."""
-    on_contact: Callable[[str, str | None], None] = lambda endpoint, key: None
-    """In a run with the files of `targets.py`: gets each login, and each newly pinned host key."""
+    on_files: Callable[[Path], None] = lambda folder: None
+    """In a run with the files of `targets.py`: gets their folder, before the first task."""
+    on_contact: Callable[[str], None] = lambda endpoint: None
+    """In such a run: gets each host that it has logged in to."""
     arguments: tuple[str, ...] = ()
     """More arguments for ansible-playbook, such as -vv or --tags."""
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
@@ -84,6 +87,8 @@ class Failure:
     """The run was ended in mid-task, so nobody knows how far it got."""
     played_out: bool = False
     """Tasks failed on some hosts, and the playbook ran to its end on all others."""
+    permanent: bool = False
+    """The same inputs would fail in the same way, so a retry is useless."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,9 @@ SETTINGS = "targets.json"
 KEY, PASSPHRASE, PASSWORD, KNOWN_HOSTS = "ssh-privatekey", "passphrase", "password", "known_hosts"
 BECOME_PASSWORD = "become-password"
 CONTACTS = "contacts"
-"""Has a line `ENDPOINT FINGERPRINT` for each pinned key, and `ENDPOINT` for each login."""
+"""Has a line `ENDPOINT` for each login."""
+OFFERED, PINS = "offered", "pins"
+"""Have lines `ENDPOINT FINGERPRINT`: the keys that first_use.sh has seen, and those it trusts."""
 
 _Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
@@ -37,7 +39,7 @@ class Targets:
         secret = self.credentials
         jump = self.jump and asdict(self.jump) | {"endpoint": self.jump.endpoint}
         settings = {
-            "hosts": {name: host.address for name, host in self.hosts.items()},
+            "hosts": {name: (host.address, host.port) for name, host in self.hosts.items()},
             "user": self.user,
             "jump": jump,
             "first_use": self.pinned is not None,
@@ -46,7 +48,9 @@ class Targets:
         texts = {
             INVENTORY: yaml.dump(self._inventory(), Dumper=_InventoryDumper, sort_keys=False),
             SETTINGS: json.dumps(settings),
-            CONTACTS: "".join(f"{where} {key}\n" for where, key in (self.pinned or {}).items()),
+            CONTACTS: "",
+            OFFERED: "",
+            PINS: pin_lines(self.pinned or {}),
             KNOWN_HOSTS: as_lines(secret.get(KNOWN_HOSTS, "")),
         }
         if secret.get(KEY):
@@ -60,14 +64,21 @@ class Targets:
             shared["ansible_become_password"] = password.rstrip("\r\n")
         groups: dict[str, Any] = {TARGETS: {"hosts": {}, "vars": shared}}
         for name, host in self.hosts.items():
-            # On the host itself, where they beat whatever group_vars say.
-            own = {"ansible_connection": "ssh", "ansible_host": host.address}
-            own |= {"ansible_user": user} if (user := host.user or self.user) else {}
-            variables = {**json.loads(host.vars), **own, "ansible_port": host.port}
+            login = {"ansible_user": user} if (user := host.user or self.user) else {}
+            variables = {**json.loads(host.vars), **login, **route(host.address, host.port)}
             groups[TARGETS]["hosts"][name] = _Data(variables)
             for group in host.groups:
                 groups.setdefault(group, {"hosts": {}})["hosts"][name] = None
         return groups
+
+
+def route(address: str, port: int) -> dict[str, object]:
+    """The variables that say where a host is."""
+    return {"ansible_connection": "ssh", "ansible_host": address, "ansible_port": port}
+
+
+def pin_lines(keys: Mapping[str, str]) -> str:
+    return "".join(f"{endpoint} {key}\n" for endpoint, key in keys.items())
 
 
 def as_lines(text: str) -> str:

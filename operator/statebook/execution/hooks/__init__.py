@@ -34,6 +34,8 @@ NEEDS = {
     "ansible.plugins.strategy:StrategyBase.__init__": "._pending_results ._tqm ._workers",
     "ansible.plugins.strategy:StrategyBase._process_pending_results": "",
     "ansible.plugins.strategy:StrategyBase._queue_task": "host task",
+    "ansible.vars.manager:get_vars_from_path": "loader path entities stage",
+    "ansible.vars.manager:VariableManager.get_vars": "play host",
     "ansible.vars.manager:VariableManager.set_host_facts": "host facts",
     "ansible.vars.manager:VariableManager.set_host_variable": "host varname value",
     "ansible.vars.manager:VariableManager.set_nonpersistent_facts": "host facts",

@@ -10,7 +10,7 @@ if ssh-keygen -F "$endpoint" -f "$files/known_hosts" >/dev/null; then
 fi
 
 pinned() {
-    grep -F -e "$endpoint " "$files/contacts" | while read -r where pin; do
+    grep -F -e "$endpoint " "$files/pins" | while read -r where pin; do
         if [ "$where" = "$endpoint" ]; then
             echo "$pin"
             break
@@ -18,8 +18,17 @@ pinned() {
     done
 }
 
-# Two connections may both append. Reading again makes the first line count for both.
-[ -n "$(pinned)" ] || echo "$endpoint $fingerprint" >>"$files/contacts"
+# The operator stores a new key on the object, and only then adds it to `pins`. So no login can
+# come before its pin, whenever the operator is killed.
+[ -n "$(pinned)" ] || echo "$endpoint $fingerprint" >>"$files/offered"
+tries=0
+until [ -n "$(pinned)" ]; do
+    if [ $((tries += 1)) -gt 600 ] || [ ! -e "$files/pins" ]; then
+        echo "The host key of $endpoint could not be stored on the object" >&2
+        exit 1
+    fi
+    sleep 0.1
+done
 if [ "$(pinned)" != "$fingerprint" ]; then
     echo "Host key for $endpoint has changed" >&2
     exit 1

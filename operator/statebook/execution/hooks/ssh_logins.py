@@ -38,7 +38,8 @@ class BadKeyError(Exception):
 
 def install(files: Path, settings: Mapping[str, Any]) -> None:
     _unlock_key(files)
-    logins, addresses = _Logins(files, settings), set(settings["hosts"].values())
+    logins = _Logins(files, settings)
+    addresses = {address for address, _ in settings["hosts"].values()}
 
     def if_target(ssh: Any, ours: Any, normal: Any, *args: Any, **kwargs: Any) -> Any:
         if ssh.host in addresses:

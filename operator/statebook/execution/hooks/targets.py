@@ -1,7 +1,7 @@
 """Follows a run on an object's hosts, and tells the operator what Ansible's recap does not.
 
-That is which hosts it has logged in to, which host keys it has pinned, and whether the playbook
-stopped early. A host that is cut off in that way has a clean recap, and half of its work done.
+That is which hosts it has logged in to, and whether the playbook stopped early. A host that is cut
+off in that way has a clean recap, and half of its work done.
 """
 
 import json
@@ -17,7 +17,7 @@ from ansible.inventory.manager import InventoryManager
 from ansible.plugins.strategy import StrategyBase
 from ansible.vars.manager import VariableManager
 
-from statebook.execution.hooks import around, ssh_logins
+from statebook.execution.hooks import around, routes, ssh_logins
 from statebook.execution.hooks.variables import PREFIX
 from statebook.execution.job import FILES_VARIABLE
 from statebook.execution.targets import CONTACTS, INVENTORY, SETTINGS
@@ -37,7 +37,9 @@ def install(tell: Send, ask: Send) -> None:
     try:
         ssh_logins.install(files, settings)
     except ssh_logins.BadKeyError as error:
-        ask("refused", message=str(error))
+        ask("refused", message=str(error), permanent=True)
+    tell("files", folder=str(files))
+    routes.install(settings["hosts"])
     _report_contacts(files / CONTACTS, tell)
     _Batches(settings, tell, ask)
     around(InventoryManager, "_enumerate_matches")(_without_the_operator)
@@ -69,8 +71,7 @@ def _report_contacts(path: Path, tell: Send) -> None:
             position += sum(map(len, lines))
             for line in dict.fromkeys(line for line in lines if line not in told):
                 told.add(line)
-                endpoint, _, key = line.decode().strip().partition(" ")
-                tell("contact", endpoint=endpoint, key=key or None)
+                tell("contact", endpoint=line.decode().strip())
         return results
 
 
@@ -106,7 +107,8 @@ class _Batches:
                 self._ask("refused", message=f"Ansible did not read the hosts. {fix}")
             source = str(inventory.hosts[name].vars.get("inventory_file"))
             if Path(source).name != INVENTORY or name in inventory.groups:
-                self._ask("refused", message=f"the project's own inventory has {name} already")
+                message = f"the project's own inventory has {name} already; rename the host"
+                self._ask("refused", message=message, permanent=True)
 
     def _plan(self, normal: Any, executor: Any, play: Any) -> list[_Batch]:
         self._plays_left = self._plays_left and self._plays_left - 1

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from statebook.config.watch import Watch
 from statebook.control import metrics
@@ -11,7 +12,7 @@ from statebook.control.slots import Slots
 from statebook.errors import StatebookError
 from statebook.execution.events import Event, TaskStarted
 from statebook.execution.run import FILES, Result, Run
-from statebook.execution.targets import INVENTORY, KNOWN_HOSTS, Targets
+from statebook.execution.targets import INVENTORY, KNOWN_HOSTS, OFFERED, PINS, Targets, pin_lines
 from statebook.kube.resources import Ref
 from statebook.lifecycle.conclude import Outcome
 from statebook.lifecycle.hosts.plan import targets_of
@@ -22,7 +23,7 @@ from statebook.lifecycle.record import Record
 from statebook.styles.states.dependencies import Dependencies
 from statebook.styles.states.status_writer import StatusWriter
 
-_PIN_EVERY = 1.0
+_LOOK_FOR_KEYS_EVERY = 0.1
 
 
 class HostRun:
@@ -35,7 +36,7 @@ class HostRun:
         self._logins: set[str] = set()
         self._began = False
         self._keys: dict[str, str] = {}
-        self._pinned = asyncio.Event()
+        self._folders: asyncio.Queue[Path] = asyncio.Queue()
 
     def to_mask(self, found: Dependencies) -> Dependencies:
         """Host keys are public, and masking their lines would hide addresses in every error."""
@@ -67,17 +68,32 @@ class HostRun:
             files={**run.files, **targets.files()},
             arguments=(*run.arguments, *arguments),
             on_event=on_event,
-            on_contact=self._note,
+            on_files=self._folders.put_nowait,
+            on_contact=self._logins.add,
             may_match_nothing=not self._targets,
         )
 
     async def pin_keys(self, writer: StatusWriter) -> None:
-        """Until cancelled. After a crash, a key that was not stored would be trusted afresh."""
-        with suppress(StatebookError):  # the conclusion meets the same error, and reports it
-            while await self._pinned.wait():
-                self._pinned.clear()
+        """Until cancelled. ssh waits in hooks/first_use.sh for a new key to be stored."""
+        if not (self._watch.ssh and self._watch.ssh.first_use):
+            return
+        hosts = filter(None, (self._watch.ssh.jump, *self._targets.values()))
+        ours, pins = {host.endpoint for host in hosts}, pinned_keys(self._record.hosts)
+        folder = await self._folders.get()
+        # The conclusion meets the same API error, and reports it. The folder ends with the run.
+        with suppress(StatebookError, OSError), (folder / OFFERED).open() as offered:
+            while True:
+                await asyncio.sleep(_LOOK_FOR_KEYS_EVERY)
+                if not (lines := offered.readlines()):
+                    continue
+                for endpoint, _, key in (line.strip().partition(" ") for line in lines):
+                    if endpoint not in pins:
+                        pins[endpoint] = key
+                        if endpoint in ours:  # a play may have set another port
+                            self._keys[endpoint] = key
                 await writer.amend(lambda old: replace(old, hosts=with_keys(old.hosts, self._keys)))
-                await asyncio.sleep(_PIN_EVERY)
+                (folder / f"{PINS}.new").write_text(pin_lines(pins))
+                (folder / f"{PINS}.new").replace(folder / PINS)
 
     def concluded(self, outcome: Outcome, result: Result) -> Outcome:
         if self._watch.ssh is None:
@@ -99,20 +115,13 @@ class HostRun:
             results, result.host_failures, frozenset(reached), self._keys, played_out
         )
         facts = outcome.facts
+        if failure and failure.permanent:
+            facts = replace(facts, permanent_error=True)
         if any(condition.type == DEGRADED for condition in facts.conditions):
             others = tuple(each for each in facts.conditions if each.type != DEGRADED)
             problem = f"the condition {DEGRADED} is written by Statebook itself"
             facts = replace(facts, conditions=others, problem=facts.problem or problem)
         return replace(outcome, facts=facts, hosts=hosts)
-
-    def _note(self, endpoint: str, key: str | None) -> None:
-        assert self._watch.ssh
-        hosts = filter(None, (self._watch.ssh.jump, *self._targets.values()))
-        if key is None:
-            self._logins.add(endpoint)
-        elif any(host.endpoint == endpoint for host in hosts):  # a play may have set another port
-            self._keys.setdefault(endpoint, key)
-            self._pinned.set()
 
 
 def _result(counts: Mapping[str, int], played_out: bool, ran: bool) -> HostResult | None:

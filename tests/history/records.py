@@ -1,6 +1,6 @@
 """Reads an object's PlaybookRuns as a person would."""
 
-from statebook.history.playbook_run import PLAYBOOK_RUNS, ObjectReference, RunSpec, decode, selector
+from statebook.history.playbook_run import PLAYBOOK_RUNS, ObjectReference, RunSpec, selector
 
 
 def stored_runs(cluster, obj):
@@ -9,7 +9,7 @@ def stored_runs(cluster, obj):
 
 
 def runs(cluster, obj):
-    return sorted(map(decode, stored_runs(cluster, obj)), key=lambda run: run.spec.started_at)
+    return cluster.runs(obj)
 
 
 def wait_for_runs(cluster, obj, *results):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
+from statebook.history.playbook_run import PLAYBOOK_RUNS, PlaybookRun, decode, selector
 from statebook.kube.secrets import MADE_FOR, decoded
 from statebook.local.api import ApiError, Object
 from statebook.local.client import Client
@@ -113,6 +114,12 @@ class Cluster(Client):
             if uid in owners and MADE_FOR in metadata.get("annotations", ()):
                 return decoded(secret.get("data") or {})
         return {}
+
+    def runs(self, obj: Object) -> list[PlaybookRun]:
+        """Its records, oldest first. Each is written just after its run's status."""
+        uid = obj["metadata"].get("uid") or self.get(obj)["metadata"]["uid"]
+        found = self.request("GET", PLAYBOOK_RUNS.path(), params={"labelSelector": selector(uid)})
+        return sorted(map(decode, found["items"]), key=lambda run: run.spec.started_at)
 
     def history(self, obj: Object) -> list[Object]:
         """This copy of the object and every later version up to now, each one checked.

@@ -73,6 +73,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         connections.install(Path(os.environ[FOLDER_VARIABLE]))
         secret_facts.install(self._hide)
         diffs.install()
+        diffs.mask_with(self._mask_diff)
         targets.install(self.tell, self.ask)  # first, so that Assignments sees what it leaves out
         self._assignments = Assignments()
         self._dispatches = Dispatches(lambda how, task: self.ask("lost", how=how, **describe(task)))
@@ -86,10 +87,18 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def ask(self, event: str, **fields: object) -> None:
         """Hold the play until the operator lets it go on."""
+        self._answer(event, **fields)
+
+    def _mask_diff(self, text: str) -> str:
+        return str(json.loads(self._answer("mask_diff", text=cut(text, MAX_DIFF))))
+
+    def _answer(self, event: str, **fields: object) -> bytes:
         try:
             self.tell(event, waiting=True, **fields)
-            if self._operator.recv(1):
-                return
+            answer = b""
+            while more := self._operator.recv(65536):
+                if (answer := answer + more).endswith(b"\n"):
+                    return answer
         except OSError:
             pass
         os._exit(1)

@@ -58,12 +58,12 @@ def places(value):
             yield from places(value[key])
 
 
-def test_no_value_in_a_status_breaks_a_step_or_its_explanation():
+def test_no_value_in_a_status_breaks_a_step_or_its_explanation(amount):
     world, chance = World(), random.Random(1)
     world.obj["metadata"] |= {"uid": "u", "annotations": {"statebook.dev/reapply-period": "x"}}
     world.step()
     stored = json.dumps({"status": world.obj["status"]})
-    for _ in range(1500):
+    for _ in range(amount(1500, quick=75)):
         holder = json.loads(stored)
         for parent, key in chance.sample(list(places(holder)), 2):
             parent[key] = copy.deepcopy(chance.choice(ODD))

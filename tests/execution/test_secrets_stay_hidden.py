@@ -107,9 +107,9 @@ async def test_a_secret_is_masked_when_cut_wrapped_or_quoted_again(secret, spell
     )
 
 
-async def test_any_value_is_masked_whole_wherever_it_stands():
+async def test_any_value_is_masked_whole_wherever_it_stands(amount):
     rng = random.Random(3)
-    for _ in range(300):
+    for _ in range(amount(300, quick=15)):
         secret = "".join(rng.choices("abnt0'\"\\ \n.é", k=rng.choice([8, 20, 300]))).strip()
         before = "#" * rng.choice([0, 8190]) + rng.choice(["", "\\", "'"])
         spelling = rng.choice([str, repr, json.dumps])(secret)

@@ -29,16 +29,17 @@ class Run:
         return self.recording.record(RunResult.FAILED, 1.0).status
 
 
-def test_fifty_megabytes_keep_their_start_and_end_and_lines_keep_their_numbers():
+def test_fifty_megabytes_keep_their_start_and_end_and_lines_keep_their_numbers(amount):
+    many = amount(50_000, quick=2000)
     run, shown, followed = Run(), 0, []
-    for batch in (range(100), range(100, 50_000), range(50_000, 50_010)):
+    for batch in (range(100), range(100, many), range(many, many + 10)):
         run.see(*(Output(f"{number} {'x' * 1000}") for number in batch))
         followed += run.status.output.since(shown)
         shown = run.status.output.length
     output = run.status.output
     assert HEAD + TAIL - 4000 < len("".join(output.since(0))) < HEAD + TAIL
     numbers = [int(line.split()[0]) for line in followed if "omitted" not in line]
-    assert numbers == [*range(100), *range(numbers[100], 50_010)]
+    assert numbers == [*range(100), *range(numbers[100], many + 10)]
     assert followed[100] == f"[... {numbers[100] - 100:,} lines omitted ...]"
 
 

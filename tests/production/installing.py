@@ -15,7 +15,7 @@ def manifests(watches_file, *flags):
     command = ["manifests", "--watches-file", str(watches_file), "--image", "example.com/op:1"]
     result = CliRunner().invoke(app, [*command, *flags], catch_exceptions=False)
     assert result.exit_code == 0, result.output
-    return list(yaml.safe_load_all(result.stdout))
+    return list(yaml.load_all(result.stdout, yaml.CSafeLoader))
 
 
 def of_kind(objects, kind):

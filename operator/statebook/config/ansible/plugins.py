@@ -21,6 +21,8 @@ class Plugins:
     def __init__(self, layout: Layout) -> None:
         self.names: set[str] = set()
         self._layout = layout
+        self._provided: dict[Path, dict[Path, set[str]]] = {}
+        """By folder and plugin. `used` is asked again whenever more names are known."""
         self._folders = {
             path
             for kind in _FOLDERS
@@ -41,7 +43,9 @@ class Plugins:
         collections = filter(None, map(self._layout.collection, self.names))
         names = {name.rpartition(".")[2] for name in self.names}
         for folder in self._folders | {collection / "plugins" for collection in collections}:
-            yield from (path for path in files_under(folder) if names & _provided(path))
+            if folder not in self._provided:
+                self._provided[folder] = {path: _provided(path) for path in files_under(folder)}
+            yield from (path for path, its in self._provided[folder].items() if names & its)
 
 
 def _provided(plugin: Path) -> set[str]:

@@ -85,7 +85,8 @@ class Sources:
             for reference in self.references:  # all again, as more variables are known now
                 self._follow(reference)
             for plugin in self._plugins.used():
-                self._add(plugin, Scope(layout.root, layout.root))
+                if self._is_new("plugin", plugin):
+                    self._add(plugin, Scope(layout.root, layout.root))
         for task, scope in self.tasks:
             self.written.update(self._written_by(task, scope))
         self.files -= self.written
@@ -125,6 +126,8 @@ class Sources:
     def _enter(self, playbook_folder: Path) -> Scope:
         """Adds what Ansible loads by itself beside a playbook."""
         scope = Scope(playbook_folder, playbook_folder)
+        if not self._is_new(playbook_folder):
+            return scope
         for base in {playbook_folder, self._layout.root}:
             self._plugins.look_beside(base)
             for name in ("group_vars", "host_vars"):

@@ -4,7 +4,6 @@ A YAML loader would not give three things: the line of each value, duplicate key
 hold before a file's nesting or aliases have cost any stack or memory.
 """
 
-import copy
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -81,7 +80,7 @@ class TreeBuilder:
         if isinstance(event, yaml.AliasEvent):
             anchored = self._anchored(event, line)
             self._count(line, anchored.values, anchored.characters, len(steps) + anchored.height)
-            return copy.deepcopy(anchored.value)
+            return _copied(anchored.value)
         values, characters, deepest = self._values, self._characters, self._deepest
         self._deepest = 0
         self._count(line, 1, len(getattr(event, "value", "")), len(steps))
@@ -163,6 +162,13 @@ class TreeBuilder:
 
     def _words(self, mistake: str, *details: object) -> str:
         return self._dialect.wording[mistake].format(*(str(each)[:120] for each in details))
+
+
+def _copied(value: Any) -> Any:
+    """Several times faster than deepcopy, and aliases can repeat half a million values."""
+    if isinstance(value, list):
+        return list(map(_copied, value))
+    return {key: _copied(each) for key, each in value.items()} if isinstance(value, dict) else value
 
 
 def syntax_hint(text: str, line: int) -> str | None:

@@ -74,3 +74,29 @@ def test_a_permission_that_only_a_feature_needs_is_a_warning(
     account = f"system:serviceaccount:{namespace}:site"
     expected = f"warning: missing permission to delete sites.{namespace}.test in the namespace"
     cluster.wait_until(lambda: lacking(project, namespace, user=account).startswith(expected))
+
+
+def test_the_webhooks_permissions_are_those_that_manifests_grants(
+    project, on_cluster, cluster, namespace
+):
+    flags = ["--name", "site", "--namespace", namespace, "--watch-namespace", namespace]
+    account = f"system:serviceaccount:{namespace}:site"
+
+    def deploy():
+        (project / "all.yaml").write_text(on_cluster("manifests", *flags).out)
+        objects = read_documents(project / "all.yaml")
+        cluster.apply([obj for obj in objects if obj["kind"] != "Deployment"])
+        cluster.wait_until(lambda: lacking(project, namespace, user=account) == "")
+
+    deploy()
+    with (project / "watches.yaml").open("a") as watches:
+        watches.write("  guards: [{fields: spec.message, immutable: true}]\n")
+    told = lacking(project, namespace, user=account)
+    for missing in (
+        "get, create, patch, delete validatingwebhookconfigurations.admissionregistration.k8s.io "
+        f"named site.{namespace}.statebook.dev across the cluster",
+        f"get, update secrets named site-webhook-certificate in the namespace {namespace}",
+        f"create secrets in the namespace {namespace}",
+    ):
+        assert f"warning: missing permission to {missing}" in told
+    deploy()

@@ -1,10 +1,18 @@
 import logging
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
+from statebook.deploy.installation import Installation
+from statebook.deploy.manifests import build_manifests
+from statebook.deploy.rbac import as_rules
 from statebook.errors import ConfigError, StatebookError
-from statebook.webhooks.manifests import webhook_configuration, webhook_rules
+from statebook.kube.client.discovery import Served
+from statebook.kube.resources import Resource
+from statebook.service.permissions import for_webhooks
+from statebook.styles.preflight import Located
+from statebook.webhooks.manifests import webhook_configuration
 from statebook.webhooks.options import Service, WebhookOptions
 from tests.harness.ports import reserved_port
 from tests.webhooks.project import GUARDS, Pools, version
@@ -15,6 +23,16 @@ NEW_REGION = {"spec": {"region": "us"}}
 @pytest.fixture(scope="module")
 def pools(install):
     return install(guards=GUARDS, conversions=[])
+
+
+def webhook_rules(pools, **options):
+    served = Served("Pool", Resource(f"{pools.group}/v1", "pools"), True, frozenset())
+    entries = [Located(watch, served, {}) for watch in pools.project.watches]
+    needed = list(for_webhooks(entries, pools.options(**options)))
+    return SimpleNamespace(
+        cluster=as_rules(each for each in needed if not each.namespace),
+        namespace=as_rules(each for each in needed if each.namespace),
+    )
 
 
 def test_a_dead_webhook_blocks_only_changes_to_guarded_fields(pools, cluster):
@@ -80,7 +98,7 @@ def test_the_listed_rules_are_enough_and_a_missing_one_is_named(install, cluster
     with refused, pools.serving(kubeconfig):
         pass
 
-    rules = webhook_rules(pools.project, [pools.crd], pools.options())
+    rules = webhook_rules(pools)
     rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": metadata}
     subjects = [{"kind": "ServiceAccount", "namespace": "default", **metadata}]
     for kind, granted in (("ClusterRole", rules.cluster), ("Role", rules.namespace)):
@@ -104,13 +122,13 @@ def test_without_guards_or_conversions_nothing_is_served_or_written(cluster, tmp
     pools.cluster = cluster
     with pools.serving():
         assert (pools.configuration(), pools.secret()) == (None, None)
-    rules = webhook_rules(pools.project, [pools.crd], pools.options())
+    rules = webhook_rules(pools)
     assert rules.cluster == rules.namespace == []
 
 
 def test_with_admission_disabled_the_rules_still_allow_withdrawing_it(tmp_path):
     pools = Pools(tmp_path, guards=GUARDS)
-    [rule] = webhook_rules(pools.project, [pools.crd], pools.options(admission=False)).cluster
+    [rule] = webhook_rules(pools, admission=False).cluster
     assert (rule["resources"], rule["verbs"]) == (["validatingwebhookconfigurations"], ["delete"])
 
 
@@ -142,7 +160,7 @@ def test_a_guard_on_a_field_that_the_crd_lacks_is_refused(tmp_path):
 def test_a_version_without_conversions_is_refused(tmp_path):
     pools = Pools(tmp_path, [version("v1"), version("v2", storage=False)], conversions=[])
     with pytest.raises(ConfigError, match="no conversion leads from it to v1"):
-        webhook_rules(pools.project, [pools.crd], pools.options())
+        build_manifests(pools.project, Installation("pools", "default", "image"))
 
 
 @pytest.mark.parametrize(

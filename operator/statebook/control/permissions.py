@@ -1,6 +1,6 @@
-"""The permissions that an operator needs, for start-up, `check --cluster` and `manifests` alike.
+"""A permission, the parts that both styles need, and asking the API server for them.
 
-Each style of watch adds its own, in `Style.permissions`.
+Each style of watch has its own, in `Style.permissions`. `service/permissions.py` adds them all up.
 """
 
 import asyncio
@@ -55,12 +55,12 @@ def permissions_on(
     ]
 
 
-def from_rules(rules: Iterable[Mapping[str, Any]], namespace: str | None) -> Iterator[Permission]:
+def _from_rules(rules: Iterable[Mapping[str, Any]]) -> Iterator[Permission]:
     """Spells out RBAC rules."""
     for rule in rules:
         names = rule.get("resourceNames") or [""]
         for parts in product(rule["apiGroups"], rule["resources"], rule["verbs"], names):
-            yield Permission(namespace, *parts)
+            yield Permission(None, *parts)
 
 
 def for_leader_election(namespace: str) -> list[Permission]:
@@ -103,7 +103,7 @@ def for_playbooks(
 
     `namespaced` is the scope of the entry's own kind.
     """
-    for declared in from_rules(watch.permissions, None):
+    for declared in _from_rules(watch.permissions):
         anywhere = (declared.group, declared.resource.partition("/")[0]) in cluster_scoped
         for namespace in namespaces if namespaces and not anywhere else [None]:
             yield declared._replace(namespace=namespace)

@@ -6,16 +6,16 @@ from statebook.deploy.rbac import access
 from statebook.deploy.workload import workload
 from statebook.history.installation import crds_to_install
 from statebook.kube.resources import Object
+from statebook.webhooks.kinds import kinds_of
 from statebook.webhooks.manifests import conversion_settings, webhook_configuration
 
 
 def build_manifests(project: Project, install: Installation) -> list[Object]:
     """Webhooks come without a `caBundle`: the operator adds it, and a later apply keeps it."""
     crds, webhooks = crds_to_install(project), install.webhooks
-    converting = {(watch.group, watch.kind) for watch in project.watches if watch.converts}
-    for spec in (crd["spec"] for crd in crds):
-        if (spec["group"], spec["names"]["kind"]) in converting:
-            spec["conversion"] = conversion_settings(webhooks)
+    for kind in kinds_of(webhooks.served(project), crds):
+        if kind.watch.converts:
+            kind.crd["spec"]["conversion"] = conversion_settings(webhooks)
     objects = [_namespace(install)] if install.makes_namespace else []
     objects += [*crds, *access(project, crds, install)]
     objects += workload(install, webhooks.service if webhooks.served(project) else None)

@@ -1,11 +1,10 @@
-"""The service account and its roles: what the operator checks for at start-up, and no more."""
+"""The service account and its roles: what the operator needs, and no more."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import product
 
 from statebook.config.watch import Entry, Project
-from statebook.control import permissions
 from statebook.control.permissions import Permission
 from statebook.deploy.installation import Installation
 from statebook.deploy.plurals import dependency_kinds, plural_of
@@ -13,9 +12,9 @@ from statebook.deploy.scopes import cluster_scoped
 from statebook.history.installation import VIEW_LABEL, VIEW_RULE, uses_history
 from statebook.kube.client.discovery import Served
 from statebook.kube.resources import Object, Resource
+from statebook.service.permissions import Needs
+from statebook.styles.preflight import Located
 from statebook.styles.registry import style_of
-from statebook.styles.states.dependency_kinds import dependency_permissions
-from statebook.webhooks.manifests import webhook_rules
 
 _GROUP = "rbac.authorization.k8s.io"
 
@@ -28,7 +27,7 @@ def access(project: Project, crds: Sequence[Object], install: Installation) -> l
     objects = [install.object("v1", "ServiceAccount", install.name, install.namespace)]
     for namespace in sorted({grant.namespace for grant in grants}, key=lambda each: each or ""):
         kind = "Role" if namespace else "ClusterRole"
-        rules = _rules(g for g in grants if g.namespace == namespace and not _implied(g, grants))
+        rules = as_rules(g for g in grants if g.namespace == namespace and not _implied(g, grants))
         binding = {"roleRef": {"apiGroup": _GROUP, "kind": kind, "name": name}}
         objects += [
             install.object(f"{_GROUP}/v1", kind, name, namespace, rules=rules),
@@ -46,28 +45,19 @@ def access(project: Project, crds: Sequence[Object], install: Installation) -> l
 
 
 def _grants(project: Project, crds: Sequence[Object], install: Installation) -> set[Permission]:
-    home, watched = install.namespace, install.watched_namespaces
-    webhooks = webhook_rules(project, crds, install.webhooks)
-    needed = permissions.for_leader_election(home)
-    needed += permissions.from_rules(webhooks.cluster, None)
-    needed += permissions.from_rules(webhooks.namespace, home)
-    for entry in project.entries:
-        served = _served(entry, project, crds)
-        needed += style_of(entry).permissions(served, watched, home)
-        needed += permissions.for_history(entry, served.namespaced, watched, home)
-        if watch := style_of(entry).lifecycle:
-            kinds = dependency_kinds(watch, project, crds)
-            needed += dependency_permissions(watch, served, kinds, watched, home)
-        needed += permissions.for_playbooks(entry, served.namespaced, watched, cluster_scoped(crds))
+    entries = [_located(entry, project, crds) for entry in project.entries]
+    needs = Needs(entries, install.watched_namespaces, install.namespace)
+    needed = needs.to_deploy(install.webhooks, cluster_scoped(crds))
     return {each._replace(required=True, or_else="") for each in needed}
 
 
-def _served(watch: Entry, project: Project, crds: Sequence[Object]) -> Served:
-    plural = plural_of(watch, project, crds)
-    namespaced = (watch.group, plural) not in cluster_scoped(crds)
-    return Served(
-        watch.kind, Resource(watch.api_version, plural), namespaced, frozenset({"status"})
-    )
+def _located(entry: Entry, project: Project, crds: Sequence[Object]) -> Located:
+    """What start-up learns from discovery, worked out from the project's files."""
+    resource = Resource(entry.api_version, plural_of(entry, project, crds))
+    namespaced = (entry.group, resource.plural) not in cluster_scoped(crds)
+    served = Served(entry.kind, resource, namespaced, frozenset({"status"}))
+    watch = style_of(entry).lifecycle
+    return Located(entry, served, dependency_kinds(watch, project, crds) if watch else {})
 
 
 def _implied(grant: Permission, grants: set[Permission]) -> bool:
@@ -76,7 +66,7 @@ def _implied(grant: Permission, grants: set[Permission]) -> bool:
     return not grants.isdisjoint(others - {grant})
 
 
-def _rules(grants: Iterable[Permission]) -> list[Object]:
+def as_rules(grants: Iterable[Permission]) -> list[Object]:
     """Few enough to review: names and resources that have the same verbs share a rule."""
     verbs: dict[tuple[str, str, str], tuple[str, ...]] = defaultdict(tuple)
     for grant in sorted(grants):

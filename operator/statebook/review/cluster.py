@@ -16,8 +16,10 @@ from statebook.kube.client.discovery import Served, discover_all, readable_crd
 from statebook.kube.resources import Object
 from statebook.review.dependencies import schema_problems
 from statebook.review.findings import Finding
+from statebook.service.permissions import Needs
 from statebook.styles.preflight import preflight
 from statebook.styles.states.dependency_kinds import served_kinds
+from statebook.webhooks.options import WebhookOptions
 
 
 async def review_cluster(
@@ -25,18 +27,20 @@ async def review_cluster(
 ) -> list[Finding]:
     """Permissions are those of `user`, or else of the credentials in use."""
     async with cluster_at_hand() as api:
-        is_account = user is not None and user.startswith("system:serviceaccount:")
-        home = str(user).split(":")[2] if is_account else api.credentials.namespace
+        name, home = project.name, api.credentials.namespace
+        match (user or "").split(":"):
+            case ["system", "serviceaccount", its_namespace, its_name]:
+                name, home = its_name, its_namespace  # `manifests` names it after the operator
         as_user = api.with_headers({"Impersonate-User": user} if user else {})
-        return await _inspect(as_user, project, namespaces, home)
+        return await _inspect(as_user, project, namespaces, name, home)
 
 
 async def _inspect(
-    api: Api, project: Project, namespaces: Sequence[str], home: str
+    api: Api, project: Project, namespaces: Sequence[str], name: str, home: str
 ) -> list[Finding]:
-    flight, crds = await preflight(api, project, namespaces, home), _own_crds(project)
+    flight, crds = await preflight(api, project), _own_crds(project)
     found = list(map(Finding, flight.problems))
-    for entry, served in flight.kinds:
+    for entry, served, _ in flight.entries:
         if own := crd_of(crds, entry.group, entry.kind):
             found += await _outdated(api, served, own)
     for watch in project.watches:
@@ -51,12 +55,8 @@ async def _inspect(
         lacks = "`history` needs the PlaybookRun CRD, which the cluster lacks."
         found.append(Finding(f"{lacks} {INSTALL_THE_CRD}", warning=True))
     outside = {(k.resource.group, k.resource.plural) for k in known if not k.namespaced}
-    for entry, served in flight.kinds:
-        flight.permissions += permissions.for_history(entry, served.namespaced, namespaces, home)
-        flight.permissions += permissions.for_playbooks(
-            entry, served.namespaced, namespaces, outside
-        )
-    required, optional = await permissions.find_missing(api, flight.permissions)
+    needed = Needs(flight.entries, namespaces, home).to_work(WebhookOptions(name, home), outside)
+    required, optional = await permissions.find_missing(api, needed)
     found += [*map(Finding, required), *(Finding(line, warning=True) for line in optional)]
     if required or optional:
         found.append(Finding(permissions.GRANT_THEM, warning=not required))

@@ -3,10 +3,9 @@
 import base64
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from statebook.config.watch import Project
-from statebook.kube.resources import CRDS, Object, Resource
+from statebook.kube.resources import Object, Resource
 from statebook.lifecycle.rules import FieldPath
 from statebook.webhooks import admission, conversion
 from statebook.webhooks.kinds import Kind, kinds_of
@@ -84,37 +83,3 @@ def _changed(path: FieldPath) -> str:
 def _client_config(options: WebhookOptions, path: str, trusted: bytes) -> Object:
     bundle = {"caBundle": base64.b64encode(trusted).decode()} if trusted else {}
     return options.client_config(path) | bundle
-
-
-@dataclass(frozen=True)
-class WebhookRules:
-    cluster: list[Object]
-    """For a ClusterRole."""
-    namespace: list[Object]
-    """For a Role in `options.namespace`."""
-
-
-def webhook_rules(
-    project: Project, crds: Sequence[Object], options: WebhookOptions
-) -> WebhookRules:
-    """RBAC rules beyond `get` on the watched objects, which the operator has anyway."""
-    rules = WebhookRules([], [])
-    if any(watch.rules.guards for watch in project.watches):
-        # Creating by an apply is authorized with the object's name; by a POST it is not.
-        verbs = ["get", "create", "patch", "delete"] if options.admission else ["delete"]
-        names = [options.configuration_name]
-        rules.cluster.append(_rule(CONFIGURATIONS.group, CONFIGURATIONS.plural, verbs, names))
-    if not (kinds := kinds_of(options.served(project), crds)):
-        return rules
-    rules.cluster.append(_rule(CRDS.group, CRDS.plural, ["get"], [k.crd_ref.name for k in kinds]))
-    if converting := [kind.crd_ref.name for kind in kinds if kind.watch.converts]:
-        rules.cluster.append(_rule(CRDS.group, CRDS.plural, ["patch"], converting))
-    if not options.cert_dir:
-        rules.namespace.append(_rule("", "secrets", ["get", "update"], [options.secret_name]))
-        rules.namespace.append(_rule("", "secrets", ["create"], []))
-    return rules
-
-
-def _rule(group: str, plural: str, verbs: list[str], names: list[str]) -> Object:
-    named = {"resourceNames": names} if names else {}
-    return {"apiGroups": [group], "resources": [plural], "verbs": verbs, **named}

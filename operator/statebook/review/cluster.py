@@ -14,11 +14,9 @@ from statebook.history.playbook_run import PLAYBOOK_RUNS
 from statebook.kube.client.api import Api, cluster_at_hand
 from statebook.kube.client.discovery import Served, discover_all, readable_crd
 from statebook.kube.resources import Object
-from statebook.review.dependencies import schema_problems
 from statebook.review.findings import Finding
 from statebook.service.permissions import Needs
 from statebook.styles.preflight import preflight
-from statebook.styles.states.dependency_kinds import served_kinds
 from statebook.webhooks.options import WebhookOptions
 
 
@@ -43,13 +41,6 @@ async def _inspect(
     for entry, served, _ in flight.entries:
         if own := crd_of(crds, entry.group, entry.kind):
             found += await _outdated(api, served, own)
-    for watch in project.watches:
-        for key, served in (await served_kinds(api, watch))[0].items():
-            if crd := await readable_crd(api, served.resource):
-                problems = schema_problems(watch.dependencies[key], crd)
-                found += (
-                    Finding(f"the dependency {key} of {watch.kind}: {p}") for _, p in problems
-                )
     known = await discover_all(api)
     if uses_history(project) and PLAYBOOK_RUNS not in {kind.resource for kind in known}:
         lacks = "`history` needs the PlaybookRun CRD, which the cluster lacks."

@@ -38,7 +38,8 @@ async def preflight(api: Api, project: Project) -> Preflight:
             continue
         style = style_of(entry)
         found.problems += await style.crd_problems(api, served)
-        kinds, problems = await served_kinds(api, style.lifecycle) if style.lifecycle else ({}, [])
+        watch = style.lifecycle
+        kinds, problems = await served_kinds(api, watch, project) if watch else ({}, [])
         found.entries.append(Located(entry, served, kinds))
         found.problems += problems
     found.problems = list(dict.fromkeys(found.problems))

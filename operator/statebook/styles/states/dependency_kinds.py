@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from weakref import WeakKeyDictionary
 
-from statebook.config.watch import Dependency, Watch
+from statebook.config.dependency_mistakes import condition_problems, schema_problems
+from statebook.config.watch import Dependency, Project, Watch
 from statebook.control.permissions import READ, Permission, permissions_on
 from statebook.errors import StatebookError
 from statebook.kube.client.api import Api, ApiError
-from statebook.kube.client.discovery import Served, discover
-from statebook.kube.resources import CONFIG_MAPS, EVENTS, SECRETS
+from statebook.kube.client.discovery import Served, discover, readable_crd
+from statebook.kube.resources import CONFIG_MAPS, CRDS, EVENTS, SECRETS
 
 _CORE = {
     ("v1", "Secret"): Served("Secret", SECRETS, True, frozenset()),
@@ -30,8 +31,10 @@ async def served_kind(api: Api, dependency: Dependency) -> Served | None:
     return known[key]
 
 
-async def served_kinds(api: Api, watch: Watch) -> tuple[dict[str, Served], list[str]]:
-    """By key, with the mistakes that only the cluster can show."""
+async def served_kinds(
+    api: Api, watch: Watch, project: Project
+) -> tuple[dict[str, Served], list[str]]:
+    """By key, with the mistakes in watches.yaml about them."""
     kinds, problems = {}, []
     for key, dependency in watch.dependencies.items():
         try:
@@ -39,7 +42,7 @@ async def served_kinds(api: Api, watch: Watch) -> tuple[dict[str, Served], list[
         except ApiError:  # an aggregated API that is down must not stop the other kinds
             continue
         about = f"the dependency {key} of {watch.kind}"
-        if served is None and not dependency.optional:
+        if served is None and not _may_come_later(dependency, project):
             problems.append(
                 f"{about} is a {dependency.kind} in {dependency.api_version}, which the cluster "
                 "does not serve. Correct that in watches.yaml, or install its CRD."
@@ -48,7 +51,27 @@ async def served_kinds(api: Api, watch: Watch) -> tuple[dict[str, Served], list[
             problems.append(f"{about} is given a namespace, but a {served.kind} is in none.")
         elif served:
             kinds[key] = served
+            lacks = list(condition_problems(dependency, project))
+            if _needs_crd(dependency) and (crd := await readable_crd(api, served.resource)):
+                lacks += schema_problems(dependency, crd)
+            problems += (f"{about}: {problem}" for _, problem in lacks)
     return kinds, problems
+
+
+def _may_come_later(dependency: Dependency, project: Project) -> bool:
+    """Another project's CRD may. In one of our own groups, `plural` says that it is one."""
+    group = dependency.api_version.rpartition("/")[0]
+    is_ours = not dependency.plural and any(group == watch.group for watch in project.watches)
+    return dependency.optional and _may_have_crd(dependency) and not is_ours
+
+
+def _needs_crd(dependency: Dependency) -> bool:
+    return bool(dependency.fields or dependency.wait_for) and _may_have_crd(dependency)
+
+
+def _may_have_crd(dependency: Dependency) -> bool:
+    """The API server takes no CRD whose group lacks a dot."""
+    return "." in dependency.api_version.rpartition("/")[0]
 
 
 def places(
@@ -71,6 +94,8 @@ def dependency_permissions(
         where = places(dependency, kind, user, namespaces, home)
         required = dependency.holds_data and not dependency.is_elsewhere
         yield from permissions_on(kind.resource, READ, where, required=required)
+        if _needs_crd(dependency):
+            yield from permissions_on(CRDS, ("get",), (), name=str(kind.resource), required=False)
         if dependency.protect:
             name = dependency.name or ""
             yield from permissions_on(kind.resource, ("patch",), where, name=name, required=False)

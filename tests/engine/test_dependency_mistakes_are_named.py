@@ -28,10 +28,10 @@ def roles(project, namespace):
     return [obj for obj in found if obj not in of_kind(found, "Deployment")]
 
 
-async def refusal(project, kubeconfig, *namespaces):
+async def refusal(project, kubeconfig):
     """What start-up and `check --cluster` both report."""
     async with connect(kubeconfig) as api:
-        return "\n".join((await preflight(api, project.load(), namespaces, "default")).problems)
+        return "\n".join((await preflight(api, project.load())).problems)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ async def test_the_generated_roles_can_check_the_crd_of_another_project(
     declare(project, **issuer, name="a", fields=["data.a"])
     cluster.apply(objects := roles(project, namespace))
     config = write_kubeconfig(cluster, tmp_path / "config", token(cluster, objects), namespace)
-    assert "Issuer has no field data.a" in await refusal(project, config, namespace)
+    assert "Issuer has no field data.a" in await refusal(project, config)
 
 
 @pytest.mark.long

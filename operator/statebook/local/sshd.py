@@ -7,6 +7,7 @@ import os
 import secrets
 import socket
 import subprocess
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -121,6 +122,8 @@ class SshServer:
                     session.kill()
         self._program.stop()
         self._program = None
+        while self._listens():  # in namespaces, sshd is a child that outlives its wrapper a little
+            time.sleep(0.01)
 
     def authorize(self, *public_keys: str) -> None:
         """From now on, only these keys open it. Open connections stay."""

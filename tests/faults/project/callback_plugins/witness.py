@@ -35,7 +35,9 @@ class CallbackModule(CallbackBase):
             runs.write(f"{self.name} {verdict}\n")
 
     def v2_playbook_on_task_start(self, task, is_conditional):
-        match self._wait_for_the_relay("task"):
+        if fault := self._wait_for_the_relay("task"):
+            task.timeout = 600  # so that it gets a worker, where it might have run in place
+        match fault:
             case "cannot fork":
                 self._refuse_one_fork()
             case "dies at once":

@@ -7,7 +7,7 @@ IN_LANES = --numprocesses $(LANES) --maxprocesses 8 --dist loadgroup
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo quick test test-long durations lint matrix model bench faults soak
+.PHONY: setup demo quick test test-long test-examples durations lint matrix model bench faults soak
 
 setup: .venv/installed
 
@@ -30,6 +30,9 @@ test: setup
 
 test-long: setup
 	$(BIN)/pytest $(IN_LANES) -m long -rfEs $(ARGS)
+
+test-examples: setup
+	EXAMPLES=whole $(BIN)/pytest $(IN_LANES) tests/authoring/test_every_example_works.py
 
 durations:
 	$(MAKE) test test-long ARGS=--record-durations

@@ -1,5 +1,6 @@
 """What `statebook init --from` makes of each folder in examples/."""
 
+import os
 import re
 
 import pytest
@@ -25,10 +26,14 @@ def test_a_copy_is_the_same_operator(statebook, tmp_path, name):
 @pytest.mark.long
 @pytest.mark.parametrize("name", example_names())
 def test_a_copy_has_no_mistakes_and_passes_its_own_tests(statebook, tmp_path, servers, name):
+    """All of them in `make test-examples`. Otherwise only the first, as each takes a while."""
     assert statebook("init", name, "--from", name).status == 0
     where = {"cwd": tmp_path / name, "env": environment(tmp_path)}
     assert re.fullmatch(r"No mistakes in .*\n", run("statebook", "check", **where))
-    assert " passed" in run("pytest", **where)
+    tests = []
+    if os.environ.get("EXAMPLES") != "whole":
+        tests = re.findall(r"^tests/.*::.*", run("pytest", "-q", "--collect-only", **where), re.M)
+    assert " passed" in run("pytest", *tests[:1], **where)
 
 
 def test_any_folder_is_an_example_and_its_own_files_win(statebook, tmp_path, monkeypatch):

@@ -9,7 +9,11 @@
     # Both are the platform's. No tenant can read them, or name others.
     ssh: {kind: Secret, name: ssh, operatorNamespace: true}
     admin: &admin {kind: Secret, name: valkey-admin, operatorNamespace: true}
-  hosts: {from: spec.machines, credentials: ssh, user: deploy}
+  hosts:
+    from: spec.machines
+    credentials: ssh
+    user: deploy
+    removed: playbooks/cache/deletion_requested.yml
   vars:
     bin: &bin "{{ lookup('env', 'VALKEY_BIN') | default('/usr/bin', true) }}"
     # Commands go to valkey-cli's standard input, so that no password is in a list of processes.

@@ -7,9 +7,9 @@ a field's name is its key, so names are unique across groups and never change.
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from pydantic import ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import Field
 
+from statebook.lifecycle.camel_case import CamelCase
 from statebook.lifecycle.counts import Counts
 from statebook.lifecycle.durations import Time
 from statebook.lifecycle.hosts.values import NO_HOSTS, Roster
@@ -18,12 +18,8 @@ from statebook.lifecycle.terminating import Terminating
 from statebook.lifecycle.tracker import Reason, Tracker
 
 
-class _Stored:
-    __pydantic_config__ = ConfigDict(alias_generator=to_camel)
-
-
 @dataclass(frozen=True)
-class RunRecord(_Stored):
+class RunRecord(CamelCase):
     id: str
     state: str
     reason: Reason
@@ -44,13 +40,13 @@ class RunRecord(_Stored):
 
 
 @dataclass(frozen=True)
-class NextRun(_Stored):
+class NextRun(CamelCase):
     at: Time
     reason: Reason
 
 
 @dataclass(frozen=True)
-class Child(_Stored):
+class Child(CamelCase):
     api_version: str
     kind: str
     resource: str
@@ -65,13 +61,13 @@ class Child(_Stored):
 
 
 @dataclass(frozen=True)
-class Transition(_Stored):
+class Transition(CamelCase):
     state: str
     at: Time
 
 
 @dataclass(frozen=True)
-class Progress(_Stored):
+class Progress(CamelCase):
     """Which inputs have reached the upstream.
 
     A change is all the runs from new inputs to the next settled state.
@@ -95,7 +91,7 @@ class Progress(_Stored):
 
 
 @dataclass(frozen=True)
-class Upstream(_Stored):
+class Upstream(CamelCase):
     """What the object has made or taken over, and so what its deletion may destroy.
 
     Invariants
@@ -119,7 +115,7 @@ class Upstream(_Stored):
 
 
 @dataclass(frozen=True)
-class Retry(_Stored):
+class Retry(CamelCase):
     """What has gone wrong, and whether it is tried again.
 
     Invariants
@@ -144,7 +140,7 @@ class Retry(_Stored):
 
 
 @dataclass(frozen=True)
-class Runs(_Stored):
+class Runs(CamelCase):
     """The present run, the last one and the next.
 
     Invariants
@@ -164,7 +160,7 @@ class Runs(_Stored):
 
 
 @dataclass(frozen=True)
-class Throttle(_Stored):
+class Throttle(CamelCase):
     """Counts the ways in which runs can cause more runs. They delay a run, and never drop one."""
 
     visited: tuple[str, ...] = ()
@@ -184,7 +180,7 @@ class Throttle(_Stored):
 
 
 @dataclass(frozen=True)
-class Record(_Stored):
+class Record(CamelCase):
     state: str
     previous_state: str | None = None
     transitions: tuple[Transition, ...] = ()

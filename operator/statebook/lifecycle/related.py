@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import ConfigDict
-from pydantic.alias_generators import to_camel
+from statebook.lifecycle.camel_case import CamelCase
 
 Protect = Literal["always", "namespace"]
 Chain = tuple[str, ...]
@@ -20,10 +19,8 @@ _LONGEST_RESOURCE = 253 - len(_USED_BY.rstrip("/"))
 
 
 @dataclass(frozen=True)
-class Use:
+class Use(CamelCase):
     """An entry in a user's record: it relies on this protected dependency, or is about to."""
-
-    __pydantic_config__ = ConfigDict(alias_generator=to_camel)
 
     api_version: str
     resource: str

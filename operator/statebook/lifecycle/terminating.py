@@ -3,17 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from pydantic import ConfigDict
-from pydantic.alias_generators import to_camel
+from statebook.lifecycle.camel_case import CamelCase
 
 _NAMED = 3
 
 
 @dataclass(frozen=True)
-class Terminating:
+class Terminating(CamelCase):
     """One that has a deletionTimestamp, or an owner reference to a deleted predecessor."""
-
-    __pydantic_config__ = ConfigDict(alias_generator=to_camel)
 
     api_version: str
     kind: str

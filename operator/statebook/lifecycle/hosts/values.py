@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from pydantic import ConfigDict
-from pydantic.alias_generators import to_camel
-
+from statebook.lifecycle.camel_case import CamelCase
 from statebook.lifecycle.durations import Time
 from statebook.lifecycle.hosts.entries import Host
 
@@ -73,10 +71,8 @@ class RecordedHost(Host):
 
 
 @dataclass(frozen=True)
-class Removal:
+class Removal(CamelCase):
     """The tries of the `removed` playbook since it last succeeded."""
-
-    __pydantic_config__ = ConfigDict(alias_generator=to_camel)
 
     failures: int
     ended_at: Time
@@ -88,15 +84,13 @@ class Removal:
 
 
 @dataclass(frozen=True)
-class Roster:
+class Roster(CamelCase):
     """An object's hosts.
 
     Invariants
     - A host is here, with a `contact` other than NEVER, before a run can change it.
     - Such a host stays until it is cleaned up or a person gives it up, if the kind cleans up.
     """
-
-    __pydantic_config__ = ConfigDict(alias_generator=to_camel)
 
     present: tuple[RecordedHost, ...] = ()
     departed: tuple[RecordedHost, ...] = ()

@@ -11,8 +11,9 @@ from statebook.config.ansible.sources import find_sources
 from statebook.config.files.documents import read_source
 from statebook.config.files.mistakes import Mistakes, Place, shown
 from statebook.config.files.trees import parse_located
-from statebook.config.watch import Entry, Project, Watch
+from statebook.config.watch import Entry, History, Project, Watch
 from statebook.config.watches import credentials, states
+from statebook.config.watches.change_control import build_approval
 from statebook.config.watches.conversions import build_conversions
 from statebook.config.watches.dependencies import build_dependency
 from statebook.config.watches.entries import entry_fields
@@ -29,7 +30,7 @@ from statebook.config.watches.sdk_entries import (
 )
 from statebook.config.watches.validation import Validated, validate
 from statebook.errors import ConfigError
-from statebook.lifecycle.machine import LIFECYCLE
+from statebook.lifecycle.machine import DELETION_REQUESTED, LIFECYCLE
 from statebook.lifecycle.rules import Names, Rules
 
 
@@ -131,8 +132,10 @@ def _states_watch(
         len(place.mistakes.found) == before or len(written) == len(given.states)
     ):
         states.check_coverage(written, machine, place / "states")
+    cleans_up = DELETION_REQUESTED in by_state or not checked.is_valid("states")
+    history = shared["history"] or (History() if given.has_previews else None)
     return Watch(
-        **{**shared, "allow_empty_plays": hosts.allow_empty_plays},
+        **{**shared, "allow_empty_plays": hosts.allow_empty_plays, "history": history},
         playbooks=by_state,
         rules=Rules(
             playbooks=frozenset(by_state),
@@ -143,6 +146,8 @@ def _states_watch(
             max_verbosity=given.max_verbosity,
             guards=build_guards(given.guards, machine, given.kind, place / "guards"),
             hosts=hosts.rules,
+            approval=build_approval(given.approval, cleans_up, place / "approval"),
+            report_drift=given.drift == "report",
         ),
         revision=revision(playbooks, given.vars, sources, layout.root),
         dependencies=dependencies,

@@ -64,8 +64,8 @@ class Conversion:
 
 @dataclass(frozen=True)
 class History:
-    keep: int
-    diff: bool
+    keep: int = 10
+    diff: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from statebook.lifecycle.changes.values import APPROVE, PREVIEW_AT
 from statebook.lifecycle.durations import parse_duration
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.verbosity import read_verbosity
@@ -21,6 +22,8 @@ class Annotations:
     saved_for: str | None
     request: str | None
     cancel: str | None
+    approve: str | None
+    preview: str | None
     verbosity: int
     skip: bool
     orphan: bool
@@ -51,6 +54,8 @@ def read_annotations(rules: Rules, annotations: Mapping[str, str]) -> Annotation
         saved_for=annotations.get(SAVED_FOR),
         request=annotations.get(RECONCILE_AT),
         cancel=annotations.get(CANCEL, "").strip() or None,
+        approve=annotations.get(APPROVE, "").strip() or None,
+        preview=annotations.get(PREVIEW_AT),
         verbosity=verbosity,
         skip=skip,
         orphan=orphan,

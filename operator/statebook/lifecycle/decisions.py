@@ -1,4 +1,4 @@
-"""The four things that can be done about an object."""
+"""The things that can be done about an object."""
 
 from dataclasses import dataclass
 
@@ -37,6 +37,15 @@ class Start:
     reason: Reason
     time_left: float | None = None
     """Until the state's deadline."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preview(Hold):
+    """Hold the object, whose record names the preview, and play `start` out on a copy of it."""
+
+    start: Start
+    confirms: bool = False
+    """It repeats an approved plan. If it shows the same, the real run follows."""
 
 
 @dataclass(frozen=True)

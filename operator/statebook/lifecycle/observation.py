@@ -56,6 +56,8 @@ class Context:
     connection_secrets: tuple[str, ...] | None = None
     """What the record must name before a run. None leaves it as it is."""
     hosts: HostContext = field(default_factory=HostContext)
+    paced: str | None = None
+    """Why a rollout lets no real run start now. It begins with "Waiting"."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,12 @@ class Observation:
     @property
     def requested(self) -> bool:
         return self.annotations.request not in (None, self.record.runs.request)
+
+    @property
+    def asks_for_preview(self) -> bool:
+        last = self.record.changes.preview
+        answered = last.request if last and last.findings else None
+        return self.annotations.preview not in (None, answered)
 
 
 def observe(rules: Rules, obj: Mapping[str, Any], context: Context) -> Observation:

@@ -5,11 +5,12 @@ a field's name is its key, so names are unique across groups and never change.
 """
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from statebook.lifecycle.camel_case import CamelCase
+from statebook.lifecycle.changes.values import NO_CHANGES, Changes
 from statebook.lifecycle.counts import Counts
 from statebook.lifecycle.durations import Time
 from statebook.lifecycle.hosts.values import NO_HOSTS, Roster
@@ -198,6 +199,7 @@ class Record(CamelCase):
     retry: Retry = Retry()
     runs: Runs = Runs()
     throttle: Throttle = Throttle()
+    changes: Changes = NO_CHANGES
 
     hosts: Roster = NO_HOSTS
     children: tuple[Child, ...] = ()
@@ -212,6 +214,14 @@ class Record(CamelCase):
     status_fields: tuple[str, ...] = ()
     condition_types: tuple[str, ...] = ()
     """With `status_fields`, what playbooks set. An apply that left them out would erase them."""
+
+    @property
+    def present_run(self) -> str | None:
+        """The id of the preview or the real run that is under way, or that a crash cut short."""
+        return self.changes.previewing or (self.runs.running.id if self.runs.running else None)
+
+    def with_changes(self, **parts: Any) -> "Record":
+        return replace(self, changes=replace(self.changes, **parts))
 
     def planning(self, next_run: NextRun | None) -> "Record":
         return replace(self, runs=replace(self.runs, next_run=next_run))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from statebook.lifecycle.backoff import Backoff
+from statebook.lifecycle.changes.values import ApprovalRules
 from statebook.lifecycle.hosts.values import HostRules
 from statebook.lifecycle.machine import LIFECYCLE, Machine
 
@@ -40,3 +41,5 @@ class Rules:
     backoff: Backoff = Backoff()
     max_verbosity: int = 0
     hosts: HostRules | None = None
+    approval: ApprovalRules | None = None
+    report_drift: bool = False

@@ -12,7 +12,7 @@ from statebook.lifecycle.record import Record
 
 FORMAT = 1
 
-_GROUPS = ("progress", "upstream", "retry", "runs", "throttle")
+_GROUPS = ("progress", "upstream", "retry", "runs", "throttle", "changes")
 _ADAPTER = TypeAdapter(Record)
 
 

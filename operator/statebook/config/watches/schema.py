@@ -1,10 +1,11 @@
 """The keys of watches.yaml, as pydantic models. The docstrings here are what editors show."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
 from statebook.config.watches import field_types
+from statebook.config.watches.change_control import ChangeControlKeys
 from statebook.config.watches.credentials import CredentialKeys
 from statebook.config.watches.dependencies import ChildKind, DependencySchema
 from statebook.config.watches.field_types import Duration, OneOrMore, Text
@@ -12,26 +13,7 @@ from statebook.config.watches.history import HistorySchema
 from statebook.config.watches.hosts_schema import HostsSchema
 from statebook.config.watches.keys import Schema
 from statebook.config.watches.playbook_keys import Sources
-
-
-class ExpressionSchema(Schema):
-    """One requirement on a label."""
-
-    key: field_types.LabelKey
-    """The label."""
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
-    """How the label is compared."""
-    values: list[field_types.LabelValue] = []
-    """For In and NotIn."""
-
-
-class SelectorSchema(Schema):
-    """A Kubernetes label selector."""
-
-    match_labels: dict[field_types.LabelKey, field_types.LabelValue] = {}
-    """Labels that must have these values."""
-    match_expressions: list[ExpressionSchema] = []
-    """Requirements that must all hold."""
+from statebook.config.watches.selectors import SelectorSchema
 
 
 class NamesSchema(Schema):
@@ -201,7 +183,7 @@ class SdkSchema(SdkKeysSchema, EntrySchema):
     """For `statebook manifests`, if the kind is a custom resource of another project."""
 
 
-class WatchSchema(CredentialKeys, EntrySchema):
+class WatchSchema(ChangeControlKeys, CredentialKeys, EntrySchema):
     """A kind whose objects are driven by one playbook per state."""
 
     states: Sources

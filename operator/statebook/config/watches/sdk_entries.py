@@ -24,6 +24,8 @@ _WITHOUT_STATES = {
     "vaultPassword": "mount the password, and set ANSIBLE_VAULT_PASSWORD_FILE",
     "serviceAccount": "it runs with the operator's rights",
     "hosts": "build the inventory with add_host",
+    "approval": "review changes before they reach the cluster",
+    "drift": "set `watchDependentResources: false` to leave drift alone",
 }
 """Keys that an entry in this style cannot have, and what to do instead."""
 

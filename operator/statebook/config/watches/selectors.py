@@ -1,7 +1,30 @@
-"""Writes a label selector in the syntax of the API server's `labelSelector` parameter."""
+"""A label selector as watches.yaml has it, and in the syntax of the API server's parameter."""
+
+from typing import Literal
 
 from statebook.config.files.mistakes import Place
-from statebook.config.watches.schema import ExpressionSchema, SelectorSchema
+from statebook.config.watches import field_types
+from statebook.config.watches.keys import Schema
+
+
+class ExpressionSchema(Schema):
+    """One requirement on a label."""
+
+    key: field_types.LabelKey
+    """The label."""
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    """How the label is compared."""
+    values: list[field_types.LabelValue] = []
+    """For In and NotIn."""
+
+
+class SelectorSchema(Schema):
+    """A Kubernetes label selector."""
+
+    match_labels: dict[field_types.LabelKey, field_types.LabelValue] = {}
+    """Labels that must have these values."""
+    match_expressions: list[ExpressionSchema] = []
+    """Requirements that must all hold."""
 
 
 def build_selector(given: SelectorSchema | None, place: Place) -> str:

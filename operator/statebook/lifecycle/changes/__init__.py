@@ -1,0 +1,1 @@
+"""Change control: previews, approval, and drift that is only reported."""

@@ -8,6 +8,12 @@ import pytest
 from typer.testing import CliRunner
 
 from statebook.cli import app
+from statebook.kube.client.api import connect
+from statebook.kube.client.ownership import Owner
+from statebook.kube.resources import Ref, Resource
+from statebook.kube.secrets import decoded
+from statebook.styles.states import observe
+from statebook.styles.states.children import compare_children
 from tests.harness.objects import core, message, record
 from tests.harness.project import QUICK_RETRIES
 from tests.harness.scripted import BASIC, states
@@ -105,6 +111,22 @@ def test_a_secret_that_appears_during_the_run_is_not_overwritten(subject, namesp
     one.saying("Stalled", "left alone")
     assert "someone else wrote the connection Secret" in record(one.live)["error"]
     assert (stored(one), one.read_notes("used")) == ({"password": "theirs"}, [])
+
+
+async def test_an_edit_between_two_reads_starts_no_run_with_the_old_password(
+    project, one, cluster, monkeypatch
+):
+    async def edited_first(*args):
+        cluster.patch(secret_of(one), {"stringData": {"password": "by-hand"}})
+        return await compare_children(*args)
+
+    monkeypatch.setattr(observe, "compare_children", edited_first)
+    [watch], obj = (each for each in project.load().watches if each.kind == "Login"), one.live
+    owner = Owner.of(Ref.of(Resource(watch.api_version, "logins"), obj), obj)
+    async with connect(cluster.control_plane.kubeconfig) as api:
+        seen, found = await observe.observe_in_cluster(api, watch, owner, obj, None)
+    given = decoded(found.credentials.connection.data)
+    assert (given, seen.context.drifts) == ({"password": "s3cret-Value"}, ())
 
 
 def test_an_edit_by_hand_is_given_to_a_run_and_a_deletion_starts_afresh(one, cluster):

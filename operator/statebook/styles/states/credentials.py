@@ -1,6 +1,6 @@
 """Observes an object's service account, connection Secret and vault password."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from statebook.kube.resources import SECRETS, Object, Ref, Resource
 from statebook.lifecycle import credentials as rules
 from statebook.lifecycle.machine import DELETION_REQUESTED
 from statebook.lifecycle.observation import Context, Drift, MissingDependency, Observation
+from statebook.lifecycle.record import Child
 from statebook.styles.states.connection_secret import (
     Connection,
     free,
@@ -35,19 +36,20 @@ class RunCredentials:
     vault_password: str | None = field(default=None, repr=False)
     missing: tuple[MissingDependency, ...] = ()
     drifts: tuple[Drift, ...] = ()
+    compared: frozenset[Child] = frozenset()
+    """The connection Secrets. Only the read that a run is given may say whether they drifted."""
 
     def acting(self, api: Api) -> Api:
         """For reading children, which shows no more than the run itself could see."""
         return api.with_headers({"Impersonate-User": self.user}) if self.user else api
 
     def added_to(self, context: Context) -> Context:
-        drifted = {drift.child for drift in self.drifts}
         if self.user == NOBODY:  # then they were read with the operator's rights
             context = replace(context, drifts=())
         return replace(
             context,
             missing=context.missing + self.missing,
-            drifts=self.drifts + tuple(d for d in context.drifts if d.child not in drifted),
+            drifts=self.drifts + tuple(d for d in context.drifts if d.child not in self.compared),
             connection_secrets=self.connection.names if self.connection else None,
         )
 
@@ -169,19 +171,21 @@ async def _read_connection(
     names = rules.holders(seen.record.connection_secrets, wanted, ours)
     keep = watch.connection_secret.keep_for_deletion and DELETION_REQUESTED in watch.playbooks
     connection = Connection(names, ours, keep)
-    drifts = tuple(_drifts(api, owner, seen, connection))
-    return RunCredentials(connection=connection, missing=missing, drifts=drifts)
-
-
-def _drifts(api: Api, owner: Owner, seen: Observation, found: Connection) -> Iterator[Drift]:
-    """Also where other children are not watched, or the run's account may not read Secrets."""
     refs = {secret_ref(api, owner, name) for name in seen.record.connection_secrets}
-    for child in seen.record.children if refs and not seen.deleting else ():
-        if ref_of(child) in refs:
-            secret = found.secrets.get(child.name)
-            digest = content_digest(secret) if secret else None
-            if digest != child.digest or child.name != found.names[-1]:
-                yield Drift(child, digest)
+    children = [each for each in seen.record.children if refs and ref_of(each) in refs]
+    drifts = () if seen.deleting else tuple(_drifts(children, connection))
+    return RunCredentials(
+        connection=connection, missing=missing, drifts=drifts, compared=frozenset(children)
+    )
+
+
+def _drifts(children: Iterable[Child], found: Connection) -> Iterator[Drift]:
+    """Also where other children are not watched, or the run's account may not read Secrets."""
+    for child in children:
+        secret = found.secrets.get(child.name)
+        digest = content_digest(secret) if secret else None
+        if digest != child.digest or child.name != found.names[-1]:
+            yield Drift(child, digest)
 
 
 def _first_owner(secret: Object) -> str | None:

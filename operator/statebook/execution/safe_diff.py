@@ -1,7 +1,8 @@
 """Masks a diff, which can show what no run is told: the value that a Secret had before.
 
 1. Mask the values that the run knows, and then whatever looks like a credential.
-2. If an added line now has a mask, any removed line may hold that secret's former value. Hide them.
+2. If an added line now has a mask, any removed line of that file or object may hold that secret's
+   former value. Hide them.
 """
 
 import re
@@ -20,14 +21,19 @@ _CREDENTIALS = [
     )
 ]
 _HEADERS = ("--- before", "+++ after")
-_HIDDEN_KEY = re.compile(r'-\s*"[\w./-]+": "\*{8}",?\s*')
-"""In the diff of a Secret itself."""
+_NEXT_FILE = re.compile(r"^(?=--- before.*\n\+\+\+ after)", re.MULTILINE)
+_HIDDEN_KEY = re.compile(r"""-\s*("[\w./-]+": "\*{8}",?|[\w./-]+: '\*{8}')\s*""")
+"""In the diff of a Secret itself, as JSON or YAML."""
 
 
 async def safe_diff(text: str, redactor: Redactor) -> str:
     text = await redactor.mask_long(text)
     for pattern in _CREDENTIALS:
         text = pattern.sub(rf"\1{MASK}", text)
+    return "".join(map(_without_former_values, _NEXT_FILE.split(text)))
+
+
+def _without_former_values(text: str) -> str:
     lines = _without_private_keys(text.splitlines(keepends=True))
     added = [line[1:] for line in lines if _is("+", line) and MASK in line][:100]
     return "".join(_hidden(line, added) if added and _is("-", line) else line for line in lines)

@@ -145,4 +145,5 @@ def playbook_input(seen: Observation, dependencies: Mapping[str, Any]) -> dict[s
         "checksums": {} if record.progress.stale_checksums else seen.status.get("checksums") or {},
         "dependencies": dependencies,
         "reason": record.runs.running.reason.value,
+        "pretended": [],  # a preview puts here the states whose playbooks it has already run
     }

@@ -15,6 +15,8 @@ from statebook.kube.client.api import Api
 from statebook.kube.resources import ACCESS_REVIEWS, EVENTS, LEASES, TOKEN_REVIEWS, Resource
 
 READ = ("get", "list", "watch")
+APPROVE_VERB = "approve"
+"""No request has this verb. The policy in `deploy/approvers.py` asks for it."""
 GRANT_THEM = "Grant that to the operator's account: `statebook manifests` prints the roles."
 
 _REVIEWS_AT_ONCE = 8

@@ -1,6 +1,7 @@
 """A whole installation, in an order in which it can be applied."""
 
 from statebook.config.watch import Project
+from statebook.deploy.approvers import approval_objects
 from statebook.deploy.installation import Installation
 from statebook.deploy.rbac import access
 from statebook.deploy.workload import workload
@@ -17,7 +18,7 @@ def build_manifests(project: Project, install: Installation) -> list[Object]:
         if kind.watch.converts:
             kind.crd["spec"]["conversion"] = conversion_settings(webhooks)
     objects = [_namespace(install)] if install.makes_namespace else []
-    objects += [*crds, *access(project, crds, install)]
+    objects += [*crds, *access(project, crds, install), *approval_objects(project, crds, install)]
     objects += workload(install, webhooks.service if webhooks.served(project) else None)
     if guards := webhook_configuration(project, crds, webhooks):
         guards["metadata"]["labels"] = install.labels

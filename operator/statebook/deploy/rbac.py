@@ -36,12 +36,16 @@ def access(project: Project, crds: Sequence[Object], install: Installation) -> l
             ),
         ]
     if uses_history(project):
-        view = install.object(
-            f"{_GROUP}/v1", "ClusterRole", f"{name}.view", None, rules=[VIEW_RULE]
-        )
+        view = cluster_role(install, "view", [VIEW_RULE])
         view["metadata"]["labels"] |= VIEW_LABEL
         objects.append(view)
     return objects
+
+
+def cluster_role(install: Installation, purpose: str, rules: list[Object]) -> Object:
+    """One for people, which the manifests bind to nobody."""
+    name = f"{install.name}.{install.namespace}.{purpose}"
+    return install.object(f"{_GROUP}/v1", "ClusterRole", name, None, rules=rules)
 
 
 def _grants(project: Project, crds: Sequence[Object], install: Installation) -> set[Permission]:

@@ -6,6 +6,7 @@
 | history, playbooks    | yes                | yes                       | on first use    |
 | webhooks              | yes                | yes                       | on first use    |
 | election              | yes                | no: it depends on a flag  | with its flag   |
+| the approval policy   | yes                | no: it may not be in use  | no              |
 | authenticated metrics | no                 | no: it depends on a flag  | with its flag   |
 """
 
@@ -14,7 +15,7 @@ from dataclasses import dataclass
 
 from statebook.config.watch import Project
 from statebook.control import permissions
-from statebook.control.permissions import Permission, permissions_on
+from statebook.control.permissions import APPROVE_VERB, Permission, permissions_on
 from statebook.kube.resources import CRDS, SECRETS
 from statebook.service.options import Options
 from statebook.styles.preflight import Located
@@ -61,6 +62,11 @@ class Needs:
     ) -> Iterator[Permission]:
         yield from self.to_work(webhooks, cluster_scoped)
         yield from permissions.for_leader_election(self.home)
+        for entry, served, _ in self.entries:
+            if (watch := style_of(entry).lifecycle) and watch.rules.approval:
+                # To write the record under any account's name. It lets nobody approve a plan.
+                places = self.namespaces if served.namespaced else ()
+                yield from permissions_on(served.resource, [APPROVE_VERB], places, "status")
 
     def _to_reconcile(self) -> Iterator[Permission]:
         for entry, served, kinds in self.entries:

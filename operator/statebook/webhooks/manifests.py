@@ -1,12 +1,11 @@
 """What the webhooks need in a cluster, as plain objects. `crds` are those of the project."""
 
 import base64
-import json
 from collections.abc import Sequence
 
 from statebook.config.watch import Project
+from statebook.kube import cel
 from statebook.kube.resources import Object, Resource
-from statebook.lifecycle.rules import FieldPath
 from statebook.webhooks import admission, conversion
 from statebook.webhooks.kinds import Kind, kinds_of
 from statebook.webhooks.options import WebhookOptions
@@ -25,7 +24,7 @@ def webhook_configuration(
     """The ValidatingWebhookConfiguration, or None if nothing is guarded."""
     webhooks = []
     for kind in kinds_of(options.guarded(project), crds):
-        changed = " || ".join(map(_changed, kind.guarded_fields))
+        changed = " || ".join(map(cel.changed, kind.guarded_fields))
         webhooks.append(_webhook(kind, "", changed, options, trusted))
         if kind.guarded_replicas:
             webhooks.append(_webhook(kind, "scale", _SCALE_MAY_CHANGE, options, trusted))
@@ -57,7 +56,7 @@ def _webhook(
         "apiVersions": [kind.watch.version],
         "resources": [f"{kind.resource.plural}/{subresource}".rstrip("/")],
     }
-    webhook = {
+    return {
         "name": f"{subresource}.{kind.resource}".lstrip("."),
         "rules": [rule],
         # An edit in another version is converted to the watched one, which the guards speak of.
@@ -68,16 +67,14 @@ def _webhook(
         "timeoutSeconds": admission.TIMEOUT,
         "admissionReviewVersions": ["v1"],
         "clientConfig": _client_config(options, admission.PATH, trusted),
+        **namespace_selector(options.watched_namespaces),
     }
-    if names := sorted(options.watched_namespaces):
-        watched = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": names}
-        webhook["namespaceSelector"] = {"matchExpressions": [watched]}
-    return webhook
 
 
-def _changed(path: FieldPath) -> str:
-    steps = "".join(f"[?{json.dumps(key, ensure_ascii=False)}]" for key in path)
-    return f"object{steps} != oldObject{steps}"
+def namespace_selector(names: Sequence[str]) -> Object:
+    """The field that keeps a webhook or a policy to these namespaces. No names means all."""
+    watched = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": sorted(names)}
+    return {"namespaceSelector": {"matchExpressions": [watched]}} if names else {}
 
 
 def _client_config(options: WebhookOptions, path: str, trusted: bytes) -> Object:

@@ -19,9 +19,10 @@ from statebook.kube.children import ChildSet
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.ownership import Owner
 from statebook.kube.proxy.calls import Answer, Call
+from statebook.kube.proxy.dry_runs import DryRuns
 from statebook.kube.proxy.impersonation import require_allowed
 from statebook.kube.proxy.listed_reads import read_by_name, send_or_list
-from statebook.kube.proxy.owner_injection import CREATING, OwnerInjection
+from statebook.kube.proxy.owner_injection import CREATING, OwnerInjection, Send
 from statebook.kube.proxy.relay import LONGEST_LINE, MOST_HEADERS, Relay, passed_on
 from statebook.kube.proxy.restrictions import Restrictions
 from statebook.kube.proxy.sightings import OnSecrets, Sightings, in_json, shows_secrets
@@ -74,19 +75,22 @@ class Proxy:
         *,
         user: str | None = None,
         dry_run: bool = False,
+        planned_namespaces: set[str] | None = None,
         reads_by_list: bool = False,
         on_secrets: OnSecrets = _unheard,
     ) -> AsyncIterator[Access]:
         """Lets one run in. What it creates with a method in `inject_on` gets `owner`.
 
         With `user`, every request for the run impersonates that user. With `dry_run`, every write
-        is a server-side dry run and `children` stays as it is. With `reads_by_list`, the right to
-        list is enough to read an object by name. `on_secrets` gets the data of each Secret on its
-        way in or out, before that goes on.
+        is a server-side dry run and `children` stays as it is; see `DryRuns` for
+        `planned_namespaces`. With `reads_by_list`, the right to list is enough to read an object by
+        name. `on_secrets` gets the data of each Secret on its way in or out, before that goes on.
         """
         token = secrets.token_hex(20)
         children = ChildSet() if dry_run else children  # even a read can find a child
-        send = self._send_or_list if reads_by_list else self._relay.send
+        send: Send = self._send_or_list if reads_by_list else self._relay.send
+        if dry_run:
+            send = DryRuns(send, set() if planned_namespaces is None else planned_namespaces).send
         sightings = Sightings(on_secrets, send)
         injection = OwnerInjection(self._api, sightings.send, owner, children, inject_on)
         run = _Admitted(injection, Restrictions(user, dry_run), reads_by_list, sightings)

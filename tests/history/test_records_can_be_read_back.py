@@ -1,6 +1,5 @@
 """A PlaybookRun means to its reader what it meant to its writer, and is safe to print."""
 
-import asyncio
 import base64
 import gzip
 import json
@@ -21,9 +20,7 @@ from statebook.history.playbook_run import (
     Transcript,
     decode,
     encode,
-    runs_of,
 )
-from statebook.kube.client.api import connect
 from statebook.lifecycle.counts import Counts
 from tests.harness.objects import core
 
@@ -60,18 +57,12 @@ def test_what_someone_else_wrote_is_made_safe_or_refused():
             decode(stored)
 
 
-def test_the_cluster_keeps_a_whole_record_and_shows_it_in_columns(
-    control_plane, cluster, namespace
-):
-    async def listed():
-        async with connect(control_plane.kubeconfig) as api:
-            return await runs_of(api, owner)
-
+def test_the_cluster_keeps_a_whole_record_and_shows_it_in_columns(cluster, namespace):
     cluster.apply([playbook_run_crd()])
     owner = cluster.create(core("ConfigMap", "one", namespace))
     about = replace(RUN.spec.object, uid=owner["metadata"]["uid"])
     run = replace(RUN, spec=replace(RUN.spec, object=about))
     cluster.create(encode(run, namespace, "a-run"))
-    assert asyncio.run(listed()) == [run]
+    assert cluster.runs(owner) == [run]
     table = cluster.kubectl("get", "playbookruns", "-n", namespace).splitlines()
     assert " ".join(table[1].split()[:8]) == "a-run ConfigMap one Created Drift Failed 0 1m15s"

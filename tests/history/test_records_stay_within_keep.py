@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -33,8 +34,8 @@ class Site:
         self.cluster, self.clock = cluster, itertools.count(10**9)
         self.obj = cluster.create(core("ConfigMap", "one", namespace))
 
-    def run(self, run_id, result=SUCCEEDED, routine=False, changed=0):
-        about = spec(run_id, next(self.clock), routine, self.obj)
+    def run(self, run_id, result=SUCCEEDED, routine=False, changed=0, **more):
+        about = replace(spec(run_id, next(self.clock), routine, self.obj), **more)
         return PlaybookRun(about, RunStatus(result, counts=Counts(changed=changed)))
 
     def operate(self, *records, lost=None):
@@ -86,6 +87,17 @@ def test_routine_runs_never_push_out_a_change_or_a_failure_under_any_operator(si
     assert site.methods == ["GET", "PATCH", "PATCH", "DELETE"]  # a follower sees its end
     assert site.operate(run("d"), run("e")) == "c d e"
     assert site.methods == ["GET", "DELETE", "PATCH", "DELETE", "PATCH"]
+
+
+def test_previews_replace_each_other_and_only_one_that_was_applied_takes_a_place(site):
+    run, preview = site.run, partial(site.run, preview=True, changed=1)
+    assert site.operate(run("a"), run("b"), run("c"), *map(preview, "pqr")) == "a b c r"
+    assert site.operate(*map(run, "def")) == "r d e f"
+    assert site.operate(preview("s", RUNNING)) == "r d e f s"
+    # Its repetition showed something else, so the plan x was never applied.
+    assert site.operate(preview("t", plan="x"), preview("u", plan="y")) == "d e f u"
+    assert site.operate(run("g", plan="y"), preview("v", routine=True, changed=0)) == "f u g v"
+    assert site.operate(run("h"), run("i")) == "g v h i"
 
 
 def test_a_run_whose_operator_died_ends_as_interrupted_with_or_without_a_record(site):

@@ -7,9 +7,11 @@ from dataclasses import replace
 
 from statebook.execution.events import RECORDED_VARIABLE, Event
 from statebook.execution.run import Run
+from statebook.history.findings import Examiner
 from statebook.history.playbook_run import FOLLOW_EVERY, PlaybookRun, RunResult, RunSpec
 from statebook.history.progress import Progress
 from statebook.history.recording import Recording
+from statebook.lifecycle.changes.values import Findings
 
 _QUIET_AT_MOST = 10.0
 """A silent run is written too, so that its record's duration keeps up."""
@@ -22,7 +24,8 @@ class LiveRun:
         """Without `store`, nothing of the output is kept."""
         self.spec, self.progress = spec, Progress()
         self.cancelled = asyncio.Event()
-        self._diff, self._store = diff, store
+        self._diff, self._store = diff or spec.preview, store
+        self._examiner = Examiner()
         self._recording = Recording(spec, self.progress) if store else None
         self._started, self._has_news, self._ended = time.monotonic(), True, False
         self._published = 0.0
@@ -39,6 +42,8 @@ class LiveRun:
 
         def on_event(event: Event) -> None:
             self.progress.see(event)
+            if self.spec.preview:
+                self._examiner.see(event)
             if self._recording:
                 self._recording.see(event)
                 self._has_news = True
@@ -54,6 +59,16 @@ class LiveRun:
             environment={**run.environment, **recorded},
             arguments=(*louder, *run.arguments),
         )
+
+    def next_playbook(self, state: str) -> None:
+        """Before each playbook of a preview."""
+        self._examiner.next_playbook(state)
+        self.progress.next_playbook()
+        if self._recording:
+            self._recording.next_playbook(state)
+
+    def findings(self, incomplete: str | None) -> Findings:
+        return self._examiner.findings(incomplete)
 
     def ended_with(self, error: str | None, cancelled: bool) -> None:
         failed = RunResult.CANCELLED if cancelled else RunResult.FAILED

@@ -2,19 +2,20 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from statebook.config.watch import Entry
+from statebook.config.watch import Entry, History
 from statebook.control import metrics
 from statebook.control.live_run import LiveRun
 from statebook.history.archive import OPERATOR_STOPPED, Archive, Shelf
 from statebook.history.complaints import Complaints
 from statebook.history.playbook_run import FOLLOW_EVERY, RunResult, RunSpec
 from statebook.history.progress import describe
-from statebook.history.specs import spec_of
+from statebook.history.specs import changes_of, spec_of, with_plan
 from statebook.kube.client.api import Api, ApiError
 from statebook.kube.client.events import Events
 from statebook.kube.resources import Ref
@@ -41,14 +42,19 @@ class Oversight:
 
     def catch_up(self, entry: Entry, ref: Ref, obj: Mapping[str, Any], runs: Runs | None) -> None:
         """Brings history in line with the runs that an object names. None if it cannot tell."""
-        if not entry.history:
+        preview = changes_of(obj).preview
+        if not (entry.history or preview):
             return
-        shelf = self.archive.shelf(ref, obj, entry.history.keep)
-        if runs is None:
+        shelf = self._shelf(entry, ref, obj)
+        if preview and preview.id != shelf.latest_preview:  # another operator made it
+            shelf.latest_preview, shelf.kept = preview.id, None
+            if (preview.finished_at or math.inf) - preview.started_at > FOLLOW_EVERY / 2:
+                self.archive.tidy(shelf)
+        if runs is None or not entry.history:
             return
         last = runs.running or runs.last_run
         if last is None:
-            if shelf.latest_run is None:
+            if shelf.latest_run is None and shelf.latest_preview is None:
                 shelf.kept = {}  # which spares a new object the listing
         elif last.id != shelf.latest_run:  # another operator ran it
             shelf.latest_run, shelf.kept = last.id, None
@@ -63,9 +69,13 @@ class Oversight:
     ) -> Iterator[LiveRun]:
         """The caller ends the run. `at_rest` is whether nobody expects it to change anything."""
         store = None
-        if entry.history:
-            shelf = self.archive.shelf(ref, obj, entry.history.keep)
-            shelf.latest_run, store = spec.id, partial(self.archive.store, shelf)
+        if entry.history or spec.preview:  # a preview is of use only through its record
+            shelf, spec = self._shelf(entry, ref, obj), with_plan(spec, obj)
+            store = partial(self.archive.store, shelf)
+            if spec.preview:
+                shelf.latest_preview = spec.id
+            else:
+                shelf.latest_run = spec.id
         live = self._live[ref] = LiveRun(spec, bool(entry.history and entry.history.diff), store)
         if self._asked.get(ref) == spec.id:
             live.cancelled.set()
@@ -79,11 +89,15 @@ class Oversight:
         finally:
             live.end(RunResult.INTERRUPTED, OPERATOR_STOPPED)
             del self._live[ref]
-            self._count_changes(entry, obj, live, at_rest)
+            if not spec.preview:
+                self._count_changes(entry, obj, live, at_rest)
 
     def forget(self, ref: Ref, gone: bool = False) -> None:
         self._asked.pop(ref, None)
         (self.archive.discard if gone else self.archive.forget)(ref)
+
+    def _shelf(self, entry: Entry, ref: Ref, obj: Mapping[str, Any]) -> Shelf:
+        return self.archive.shelf(ref, obj, (entry.history or History()).keep)
 
     def _cancel(self, ref: Ref, run_id: str) -> None:
         self._asked[ref] = run_id

@@ -60,16 +60,30 @@ class TaskResult:
     """
     path: str = "cold"
     """How it was run: `in_place`, `forked` from the warm process, or `cold`."""
+    items: tuple[str, ...] = ()
+    """In a check run, the items of its loop that changed, failed or could not be simulated."""
 
 
 @dataclass(frozen=True)
 class Diff:
-    """Comes before its task's result."""
+    """Comes before its task's result. A loop has one for each item that changed."""
 
     task: Task
     host: str
     text: str
     """A unified diff, as `--diff` prints it."""
+
+
+@dataclass(frozen=True)
+class CutShort:
+    """A `meta` task, which has no result, may have ended a play because this is a check run."""
+
+    task: Task
+
+    @property
+    def as_result(self) -> TaskResult:
+        message = "A real run may go on from here."
+        return TaskResult(self.task, "", TaskStatus.SKIPPED, message, skipped_by_check_mode=True)
 
 
 @dataclass(frozen=True)
@@ -86,4 +100,4 @@ class Notice:
     message: str
 
 
-Event = Output | TaskStarted | TaskResult | Diff | Recap | Notice
+Event = Output | TaskStarted | TaskResult | Diff | CutShort | Recap | Notice

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from statebook.execution.events import (
+    CutShort,
     Diff,
     Event,
     Notice,
@@ -93,8 +94,10 @@ class RunReport:
                 self._emit(TaskStarted(self._task, self._mask(report["host"])))
             case "result":
                 self._task_ended(report)
+            case "cut_short":
+                self._emit(CutShort(self._describe(report)))
             case "diff":
-                text = await self._redactor.mask_long(report["text"])
+                text = _RUN_FOLDER.sub("<run>", await self._redactor.mask_long(report["text"]))
                 self._emit(Diff(self._describe(report), self._mask(report["host"]), text))
             case "recap":
                 self._hosts, self._stats = report["hosts"], Counter()
@@ -168,6 +171,7 @@ class RunReport:
             report["really_ran"],
             report["skipped_by_check_mode"],
             path=report["path"],
+            items=tuple(map(self._clean, report["items"])),
         )
         self._emit(result)
         if result.status is TaskStatus.UNREACHABLE:

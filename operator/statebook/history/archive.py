@@ -3,7 +3,7 @@
 Guarantees
 - No method that a step calls waits or raises, so history cannot fail, slow or block a run.
 - An object's records are written in order, and only the latest version of each.
-- Room is made before a record is written, so a kill in between leaves no more than `keep`.
+- Room is made before a record is written, so a kill in between leaves no more than are kept.
 - A quick run costs one write, and one deletion once `keep` is reached.
 
 Assumptions
@@ -63,6 +63,7 @@ class Shelf:
     listed_at: float = field(default_factory=time.monotonic)
     latest_run: str | None = None
     """The id of the last one that this process has heard of."""
+    latest_preview: str | None = None
     running: str | None = None
     pending: dict[str, PlaybookRun] = field(default_factory=dict)
     lost: RunSpec | None = None

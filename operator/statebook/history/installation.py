@@ -26,6 +26,8 @@ _SPEC = {
     "request": ("string", "The object's reconcile-at annotation at that time."),
     "routine": ("boolean", "Nobody asked for it, and no input had changed."),
     "drifted": ("array", "The children that had been changed or deleted."),
+    "preview": ("boolean", "It ran in check mode, to show what a real run would change."),
+    "plan": ("string", "The approved plan that let it run, or that this preview repeats."),
 }
 _STATUS = {
     "result": ("string", "Running, Succeeded, Failed, Cancelled or Interrupted."),
@@ -41,6 +43,7 @@ _STATUS = {
     "omittedTasks": ("integer", "How many more of those there were."),
     "timings": ("string", "How long each task took: JSON, gzipped, in base64."),
     "output": ("string", "What Ansible printed, packed likewise. `statebook logs` shows it."),
+    "hostNames": ("string", "The hosts of a preview, packed likewise."),
 }
 _COLUMNS = (
     ("Kind", "string", ".spec.object.kind", 0),
@@ -50,8 +53,10 @@ _COLUMNS = (
     ("Result", "string", ".status.result", 0),
     ("Changed", "integer", ".status.counts.changed", 0),
     ("Duration", "string", ".status.duration", 0),
+    ("Preview", "boolean", ".spec.preview", 0),
     ("Started", "date", ".spec.startedAt", 0),
     ("Run", "string", ".spec.id", 1),
+    ("Plan", "string", ".spec.plan", 1),
     ("Task", "string", ".status.task", 1),
     ("Message", "string", ".status.message", 1),
 )

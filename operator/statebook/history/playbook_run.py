@@ -2,7 +2,7 @@
 
 Finding runs
 - A record is in its object's namespace, or for a cluster-scoped object in the operator's. Select
-  by label, as `runs_of` does, and tell runs apart by `spec.id`. Names are for people: routine runs
+  with `selector`, and tell runs apart by `spec.id`. Names are for people: routine runs
   that changed nothing overwrite one record.
 - History is best effort, so any run may have no record. An object with `states` always names its
   runs itself, in `.status.statebook.running` and `.lastRun`. One of an Operator SDK entry does not.
@@ -32,7 +32,6 @@ import gzip
 import re
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Annotated, Any
@@ -40,18 +39,16 @@ from typing import Annotated, Any
 from pydantic import (
     AfterValidator,
     BeforeValidator,
-    ConfigDict,
     TypeAdapter,
     ValidationError,
     WrapSerializer,
 )
-from pydantic.alias_generators import to_camel
 from pydantic_core import from_json, to_json
 
 from statebook.errors import StatebookError
 from statebook.history.text import printable
-from statebook.kube.client.api import Api
 from statebook.kube.resources import Object, Resource
+from statebook.lifecycle.camel_case import CamelCase
 from statebook.lifecycle.counts import Counts
 from statebook.lifecycle.durations import Time, format_duration, format_time
 
@@ -67,6 +64,8 @@ RUN_ID = "statebook.dev/run"
 RESULT = "statebook.dev/result"
 ROUTINE = "statebook.dev/routine"
 """The label is "true" on a routine run that has neither changed anything nor failed."""
+PREVIEW = "statebook.dev/preview"
+PLAN = "statebook.dev/plan"
 STARTED_AT = "statebook.dev/started-at"
 """An annotation, so that metadata alone puts records in order."""
 
@@ -90,10 +89,6 @@ _READ_PACKED, _WRITE_PACKED = BeforeValidator(_unpack), WrapSerializer(_pack)
 Text = Annotated[str, AfterValidator(lambda text: printable(text, _MOST_UNPACKED))]
 
 
-class _Stored:
-    __pydantic_config__ = ConfigDict(alias_generator=to_camel)
-
-
 class RunResult(StrEnum):
     RUNNING = "Running"
     SUCCEEDED = "Succeeded"
@@ -104,7 +99,7 @@ class RunResult(StrEnum):
 
 
 @dataclass(frozen=True)
-class ObjectReference(_Stored):
+class ObjectReference(CamelCase):
     api_version: Text
     kind: Text
     name: Text
@@ -112,7 +107,7 @@ class ObjectReference(_Stored):
 
 
 @dataclass(frozen=True)
-class RunSpec(_Stored):
+class RunSpec(CamelCase):
     """What is known when a run starts."""
 
     id: Text
@@ -130,26 +125,45 @@ class RunSpec(_Stored):
     """Nobody asked for it and no input changed, as with a poll, a reapply or drift."""
     drifted: tuple[Text, ...] = ()
     """As in: ConfigMap shop/settings was deleted"""
+    preview: bool = False
+    """It ran in check mode. `state` is then the first of the states whose playbooks ran."""
+    plan: Text = ""
+    """The approved plan that let it run, or that this preview repeats."""
 
 
 @dataclass(frozen=True)
-class TaskRecord(_Stored):
-    """A task that changed something or failed, on one host."""
+class TaskRecord(CamelCase):
+    """A task that changed something or failed, on one host.
+
+    A preview also has those that were not simulated, and one of these for all equal results.
+    """
 
     name: Text
     host: Text
     status: Text
-    """changed, failed or unreachable"""
+    """changed, failed or unreachable, and in a preview also skipped or ok"""
     place: Text = ""
     seconds: float = 0.0
     message: Text = ""
     ignored: bool = False
     """The playbook ignored or rescued its failure."""
     diff: Text = ""
+    state: Text = ""
+    """From here on, only in a preview."""
+    unchecked: bool = False
+    """Check mode skipped it, or an item of its loop."""
+    really_ran: bool = False
+    items: tuple[Text, ...] = ()
+    results: int = 1
+    """How many results it stands for."""
+    host_set: Text = ""
+    """Their hosts: a bit for each of `host_names`, in hexadecimal."""
+    abridged: bool = False
+    """Its diff or items are cut or left out. Its results may then differ from each other."""
 
 
 @dataclass(frozen=True)
-class TaskTime(_Stored):
+class TaskTime(CamelCase):
     """How long a task took, on all hosts together and over all the times that it ran."""
 
     name: Text
@@ -158,7 +172,7 @@ class TaskTime(_Stored):
 
 
 @dataclass(frozen=True)
-class Transcript(_Stored):
+class Transcript(CamelCase):
     """A run's output, cut in the middle."""
 
     head: tuple[Text, ...] = ()
@@ -179,7 +193,7 @@ class Transcript(_Stored):
 
 
 @dataclass(frozen=True)
-class RunStatus(_Stored):
+class RunStatus(CamelCase):
     result: RunResult
     seconds: float = 0.0
     """How long it took, or had taken when this was written."""
@@ -199,10 +213,19 @@ class RunStatus(_Stored):
     timings: Annotated[tuple[TaskTime, ...], _READ_PACKED, _WRITE_PACKED] = ()
     """Of every task that has ended, slowest first. A very long play loses the quickest."""
     output: Annotated[Transcript, _READ_PACKED, _WRITE_PACKED] = Transcript()
+    host_names: Annotated[tuple[Text, ...], _READ_PACKED, _WRITE_PACKED] = ()
+    """In a preview: every host that had a result."""
+
+    def hosts_of(self, task: TaskRecord) -> list[str]:
+        try:
+            bits = int(task.host_set, 16)
+        except ValueError:
+            return [task.host]
+        return [name for index, name in enumerate(self.host_names) if bits >> index & 1]
 
 
 @dataclass(frozen=True)
-class PlaybookRun(_Stored):
+class PlaybookRun(CamelCase):
     spec: RunSpec
     status: RunStatus
 
@@ -212,7 +235,7 @@ class PlaybookRun(_Stored):
         sound = self.status.result in (RunResult.RUNNING, RunResult.SUCCEEDED)
         counts = self.status.counts  # a run that succeeds may have lost hosts, within `tolerate`
         eventful = counts.changed or counts.failed or counts.unreachable
-        return self.spec.routine and sound and not eventful
+        return self.spec.routine and sound and not (eventful or self.spec.preview)
 
 
 _ADAPTER = TypeAdapter(PlaybookRun)
@@ -224,6 +247,7 @@ def encode(run: PlaybookRun, namespace: str, name: str) -> Object:
     # For kubectl's columns, which cannot format a number or show an absent one as zero.
     body["status"] |= {"duration": format_duration(run.status.seconds)}
     body["status"]["counts"] = vars(run.status.counts)
+    body["spec"]["preview"] = run.spec.preview
     metadata = {
         "name": name,
         "namespace": namespace,
@@ -234,6 +258,8 @@ def encode(run: PlaybookRun, namespace: str, name: str) -> Object:
             RUN_ID: run.spec.id,
             RESULT: run.status.result.value,
             ROUTINE: str(run.uneventful).lower(),
+            PREVIEW: str(run.spec.preview).lower(),
+            **({PLAN: run.spec.plan} if run.spec.plan else {}),
         },
         "annotations": {STARTED_AT: format_time(run.spec.started_at)},
         "ownerReferences": [body["spec"]["object"]],
@@ -255,18 +281,3 @@ def decode(obj: Mapping[str, Any]) -> PlaybookRun:
 def selector(uid: str, run_id: str | None = None) -> str:
     """The label selector for an object's runs, or for one of them."""
     return f"{OBJECT_UID}={uid}" + (f",{RUN_ID}={run_id}" if run_id else "")
-
-
-async def runs_of(api: Api, obj: Mapping[str, Any], home: str | None = None) -> list[PlaybookRun]:
-    """Oldest first, without any that cannot be read. An ApiError of 404 means there is no CRD.
-
-    `home` is the operator's namespace. Without it, the runs of a cluster-scoped object are looked
-    for in all namespaces.
-    """
-    path = PLAYBOOK_RUNS.path(obj["metadata"].get("namespace") or home)
-    params = {"labelSelector": selector(obj["metadata"]["uid"])}
-    runs = []
-    for item in (await api.request("GET", path, params=params))["items"]:
-        with suppress(StatebookError):
-            runs.append(decode(item))
-    return sorted(runs, key=lambda run: run.spec.started_at)

@@ -23,7 +23,12 @@ class Progress:
         self._running: dict[str, Task] = {}
         self._latest: Task | None = None
         self._hosts: dict[str, Counter[str]] = defaultdict(Counter)
+        self._earlier: dict[str, Counter[str]] = {}
+        """The counts of a preview's playbooks before the present one."""
         self.first_changes: list[Task] = []
+
+    def next_playbook(self) -> None:
+        self._earlier = {host: counts.copy() for host, counts in self._hosts.items()}
 
     def see(self, event: Event) -> None:
         match event:
@@ -36,7 +41,8 @@ class Progress:
                 if status is TaskStatus.CHANGED and len(named) < _NAMED and task not in named:
                     named.append(task)
             case Recap(hosts):
-                self._hosts.update({host: Counter(counts) for host, counts in hosts.items()})
+                for host, counts in hosts.items():
+                    self._hosts[host] = Counter(counts) + self._earlier.get(host, Counter())
 
     @property
     def task(self) -> str:

@@ -9,6 +9,7 @@ from collections import deque
 from itertools import count
 
 from statebook.execution.events import (
+    CutShort,
     Diff,
     Event,
     Output,
@@ -26,6 +27,7 @@ from statebook.history.playbook_run import (
     TaskTime,
     Transcript,
 )
+from statebook.history.preview_tasks import PreviewTasks
 from statebook.history.progress import Progress
 from statebook.history.text import printable
 
@@ -45,7 +47,12 @@ _NO_ROOM = "(left out, to keep this record small)"
 class Recording:
     def __init__(self, spec: RunSpec, progress: Progress) -> None:
         self._spec, self._progress = spec, progress
-        self._output, self._tasks, self._timings = _Output(), _Tasks(), _Timings()
+        self._output, self._timings = _Output(), _Timings()
+        self._tasks = PreviewTasks() if spec.preview else _Tasks()
+
+    def next_playbook(self, state: str) -> None:
+        assert isinstance(self._tasks, PreviewTasks)
+        self._tasks.next_playbook(state)
 
     def see(self, event: Event) -> None:
         match event:
@@ -55,6 +62,8 @@ class Recording:
                 self._timings.start(host)
             case Diff(_, host, text):
                 self._tasks.add_diff(host, text)
+            case CutShort():
+                self._tasks.add(event.as_result, 0.0)
             case TaskResult(task, host):
                 self._tasks.add(event, self._timings.end(task, host))
 
@@ -72,9 +81,10 @@ class Recording:
             hosts={printable(host, 253): hosts[host] for host in worst_first[:MOST_HOSTS]},
             omitted_hosts=max(len(hosts) - MOST_HOSTS, 0),
             tasks=tasks,
-            omitted_tasks=self._tasks.count - len(tasks),
+            omitted_tasks=self._tasks.count - sum(task.results for task in tasks),
             timings=self._timings.slowest(),
             output=self._output.transcript(),
+            host_names=tuple(self._tasks.hosts) if isinstance(self._tasks, PreviewTasks) else (),
         )
         return PlaybookRun(self._spec, status)
 
@@ -127,8 +137,7 @@ class _Tasks:
         """By host, until the task's result."""
 
     def add_diff(self, host: str, text: str) -> None:
-        # A loop gives each item's diff, and then all of them again, so the last one wins.
-        self._diffs[host] = text[: _DIFF + 1]
+        self._diffs[host] = (self._diffs.get(host, "") + text)[: _DIFF + 1]
 
     def add(self, result: TaskResult, seconds: float) -> None:
         diff = self._diffs.pop(result.host, "")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from statebook.history.playbook_run import (
+    PLAN,
+    PREVIEW,
     RESULT,
     ROUTINE,
     RUN_ID,
@@ -24,11 +26,14 @@ class Kept:
     started_at: str
     running: bool
     uneventful: bool
+    preview: bool
+    plan: str
 
     @classmethod
     def of(cls, run: PlaybookRun) -> "Kept":
-        running = run.status.result is RunResult.RUNNING
-        return cls(run.spec.id, format_time(run.spec.started_at), running, run.uneventful)
+        spec, running = run.spec, run.status.result is RunResult.RUNNING
+        started_at = format_time(spec.started_at)
+        return cls(spec.id, started_at, running, run.uneventful, spec.preview, spec.plan)
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, Any]) -> "Kept":
@@ -38,6 +43,8 @@ class Kept:
             annotations.get(STARTED_AT, ""),
             labels.get(RESULT) == RunResult.RUNNING,
             labels.get(ROUTINE) == "true",
+            labels.get(PREVIEW) == "true",
+            labels.get(PLAN, ""),
         )
 
 
@@ -55,11 +62,19 @@ def surplus(kept: Mapping[str, Kept], keep: int, newest: str | None = None) -> l
     """The names of the records to delete. `newest` is so, whatever the clocks of replicas said.
 
     The latest uneventful run stays only if the others leave room. While it is still running it
-    stays in any case, so that it can be followed, and it is then the only record beyond `keep`.
+    stays in any case, so that it can be followed.
+
+    A preview counts as a change once its plan has been applied. Any other takes no run's place, and
+    stays until a later one has ended, since it may show a plan that is waiting.
     """
     names = sorted(kept, key=lambda name: (name == newest, kept[name].started_at), reverse=True)
-    staying = [name for name in names if not kept[name].uneventful][:keep]
+    previews = [name for name in names if kept[name].preview]
+    applied = {each.plan for each in kept.values() if each.plan and not each.preview}
+    approved = {kept[name].plan: name for name in reversed(previews) if kept[name].plan in applied}
+    unapproved = set(previews) - set(approved.values())
+    staying = [name for name in names if not (kept[name].uneventful or name in unapproved)][:keep]
     routine = next((name for name in names if kept[name].uneventful), None)
     if routine and (len(staying) < keep or kept[routine].running):
         staying.append(routine)
+    staying += previews[:1] + [name for name in previews if not kept[name].running][:1]
     return [name for name in names if name not in staying]

@@ -1,11 +1,15 @@
 """What a PlaybookRun says of a run from its start."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from statebook.history.playbook_run import ObjectReference, RunSpec
 from statebook.history.text import printable
+from statebook.lifecycle.changes.values import APPROVE, NO_CHANGES, Changes
+from statebook.lifecycle.observation import status_of
 from statebook.lifecycle.record import RunRecord
 from statebook.lifecycle.tracker import Reason, digest
 
@@ -20,6 +24,7 @@ _ASKED_FOR = (
 )
 """Any other run is routine."""
 _NAMED = 10
+_CHANGES = TypeAdapter(Changes)
 
 
 def spec_of(
@@ -41,6 +46,23 @@ def spec_of(
             [f"{c} was {'deleted' if gone else 'changed'}" for c, gone in (drifted or {}).items()]
         ),
     )
+
+
+def changes_of(obj: Mapping[str, Any]) -> Changes:
+    """Without the cost of reading the rest of its record."""
+    try:
+        return _CHANGES.validate_python(status_of(obj).get("statebook") or {})
+    except ValidationError:
+        return NO_CHANGES
+
+
+def with_plan(spec: RunSpec, obj: Mapping[str, Any]) -> RunSpec:
+    """`obj` is as the write that started the run left it."""
+    changes = changes_of(obj)
+    if not spec.preview:
+        return replace(spec, plan=(changes.approved and changes.approved.plan) or "")
+    approval = (obj["metadata"].get("annotations") or {}).get(APPROVE, "").strip()
+    return replace(spec, plan=approval) if changes.plan and changes.plan.id == approval else spec
 
 
 def _first(lines: Sequence[str]) -> tuple[str, ...]:

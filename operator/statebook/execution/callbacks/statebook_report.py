@@ -1,6 +1,7 @@
 """Tells the operator of tasks, results, diffs and facts, one line of JSON each."""
 
 import functools
+import hashlib
 import itertools
 import json
 import os
@@ -10,18 +11,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ansible import context
 from ansible.plugins.callback import CallbackBase
 
 from statebook.execution.facts import SECRET, WRITE_AHEAD
 from statebook.execution.hooks import connections, diffs, secret_facts, targets
 from statebook.execution.hooks.dispatch import Dispatches
 from statebook.execution.hooks.results import (
+    asks_about_previews,
     cannot_be_simulated,
     cause,
     cut,
     describe,
     items_of,
     part,
+    short_label,
 )
 from statebook.execution.hooks.variables import PREFIX, Assignments, BadFact, Converter
 from statebook.execution.settings import FOLDER_VARIABLE
@@ -44,6 +48,13 @@ def _or_fail(method: Callable[..., None]) -> Callable[..., None]:
             self.ask("refused", message=cut(f"cannot follow the run: {error!r}"))
 
     return guarded
+
+
+def _rest(diff: str) -> str:
+    """Stands for what is cut off, so that two long diffs can still be told apart."""
+    if len(diff) <= MAX_DIFF:
+        return ""
+    return f"\n(cut; the whole has the hash {hashlib.sha256(ascii(diff).encode()).hexdigest()})\n"
 
 
 class CallbackModule(CallbackBase):  # type: ignore[misc]
@@ -90,7 +101,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self._answer(event, **fields)
 
     def _mask_diff(self, text: str) -> str:
-        return str(json.loads(self._answer("mask_diff", text=cut(text, MAX_DIFF))))
+        return str(json.loads(self._answer("mask_diff", text=cut(text, MAX_DIFF)))) + _rest(text)
 
     def _answer(self, event: str, **fields: object) -> bytes:
         try:
@@ -109,6 +120,13 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self._play = play
         self._steps.clear()
         self.tell("play")
+
+    @_or_fail
+    def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
+        """A `meta` task has no result, yet one that ends a preview early hides all that follows."""
+        ends = task.action.rpartition(".")[2] == "meta" and "end_" in str(task.args)
+        if ends and task.check_mode and asks_about_previews(task.when):
+            self.tell("cut_short", **describe(task))
 
     @_or_fail
     def v2_playbook_on_handler_task_start(self, task: Any) -> None:
@@ -170,13 +188,13 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     @_or_fail
     def v2_on_file_diff(self, result: Any) -> None:
         task, outcome = part(result, "task"), part(result, "result")
-        if "censored" in outcome:
+        # Each item of a loop has come by itself, before Ansible sends them all again.
+        whole_loop = "ansible_loop_var" not in outcome and items_of(task, outcome)[0] is not outcome
+        if "censored" in outcome or whole_loop:
             return
-        changes = [item for item in items_of(task, outcome) if item.get("changed")]
-        text = "".join(self._get_diff(item["diff"]) for item in changes if item.get("diff"))
-        if text:
+        if outcome.get("changed") and (text := self._get_diff(outcome.get("diff") or [])):
             host = cut(part(result, "host").get_name())
-            self.tell("diff", host=host, text=cut(text, MAX_DIFF), **describe(task))
+            self.tell("diff", host=host, text=cut(text, MAX_DIFF) + _rest(text), **describe(task))
 
     @_or_fail
     def v2_playbook_on_stats(self, stats: Any) -> None:
@@ -190,12 +208,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         outcome = getattr(result, "_return_data", None) or part(result, "result")
         if status not in ("failed", "unreachable"):
             message = outcome.get("msg") if isinstance(outcome.get("msg"), str) else ""
-        elif items := self._failed_items.get(host):
-            more = f" (and {len(items) - 1} more)" if len(items) > 1 else ""
-            message = f"{items[0][0]}{more}: {items[0][1]}"
+        elif failed := self._failed_items.get(host):
+            more = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
+            message = f"{failed[0][0]}{more}: {failed[0][1]}"
         else:
             message = cause(outcome)
-        simulated = bool(task.check_mode)
+        simulated, items = bool(task.check_mode), items_of(task, outcome)
+        unchecked = simulated and any(cannot_be_simulated(item, status) for item in items)
+        in_loop = items[0] is not outcome and context.CLIARGS.get("check")
         self.tell(
             "result",
             host=cut(host),
@@ -204,6 +224,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             ignored=ignored,
             path=path,
             really_ran=not simulated and status not in ("skipped", "unreachable"),
-            skipped_by_check_mode=simulated and cannot_be_simulated(task, outcome, status),
+            skipped_by_check_mode=unchecked,
+            items=self._eventful(items, status) if in_loop and not task.no_log else [],
             **describe(task),
         )
+
+    def _eventful(self, items: list[Any], status: str) -> list[str]:
+        return [
+            cut(short_label(self._get_item_label(item)))
+            for item in items
+            if item.get("changed") or item.get("failed") or cannot_be_simulated(item, status)
+        ]

@@ -22,6 +22,7 @@ NEEDS = {
     "ansible.playbook.base:FieldAttributeBase.__init__": "._uuid",
     "ansible.plugins.action:ActionBase.__init__": "._task ._connection",
     "ansible.plugins.action:ActionBase._compute_environment_string": "raw_environment_out",
+    "ansible.plugins.action:ActionBase._get_diff_data": "destination",
     "ansible.plugins.callback:CallbackBase._dump_results": "result",
     "ansible.plugins.callback:CallbackBase._get_diff": "",
     "ansible.plugins.callback:CallbackBase._get_item_label": "result",

@@ -1,9 +1,13 @@
 """Reads tasks and their results, whose shape differs between releases of ansible-core."""
 
+import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
 MAX_TEXT = 8 * 1024
+
+_OF_PREVIEWS = re.compile(r"""\bansible_check_mode\b|\bstatebook(?:\.|\[\s*["'])preview\b""")
 
 
 def part(result: Any, name: str) -> Any:
@@ -27,12 +31,29 @@ def items_of(task: Any, outcome: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     return [item for item in items or () if isinstance(item, Mapping)] or [outcome]
 
 
-def cannot_be_simulated(task: Any, outcome: Mapping[str, Any], status: str) -> bool:
+def cannot_be_simulated(item: Mapping[str, Any], status: str) -> bool:
     """Modules word this as they like. Only a false `when` or an empty loop gives a reason."""
-    return any(
-        item.get("skipped", status == "skipped")
-        and not {"skip_reason", "skipped_reason"} & item.keys()
-        for item in items_of(task, outcome)
+    if not item.get("skipped", status == "skipped"):
+        return False
+    unexplained = not {"skip_reason", "skipped_reason"} & item.keys()
+    return unexplained or asks_about_previews(item.get("false_condition"))
+
+
+def asks_about_previews(condition: object) -> bool:
+    return bool(_OF_PREVIEWS.search(str(condition)))
+
+
+def short_label(item: object) -> str:
+    """An object or a registered result holds versions and times, so it is only named."""
+    if not isinstance(item, Mapping):
+        return item if isinstance(item, str) else json.dumps(item, default=str)
+    if "kind" in item and isinstance(metadata := item.get("metadata"), Mapping):
+        path = "/".join(str(metadata[key]) for key in ("namespace", "name") if key in metadata)
+        return f"{item['kind']} {path}".strip()
+    if "ansible_loop_var" in item:
+        return short_label(item.get(item["ansible_loop_var"]))
+    return (
+        str(item["path"]) if "inode" in item and "path" in item else json.dumps(item, default=str)
     )
 
 

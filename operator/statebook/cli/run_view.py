@@ -40,8 +40,8 @@ class RunView:
         wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         self._colour = self._terminal and wanted
         self._paint = Painter()
-        self._shown: int | None = None
-        """How many lines of the run's output. None before its heading."""
+        self._shown: dict[str, int] = {}
+        """How many lines of each run's output."""
 
     def say(self, text: str) -> None:
         self._print(printable(text, _MOST))
@@ -63,12 +63,12 @@ class RunView:
 
     def output(self, run: PlaybookRun) -> None:
         """Only the lines that earlier versions of this record lacked."""
-        if self._shown is None:
+        if run.spec.id not in self._shown:
             self.heading(run)
-        shown, output = self._shown or 0, run.status.output
+        shown, output = self._shown.get(run.spec.id, 0), run.status.output
         if lines := output.since(shown):
             self._print("\n".join(map(self._paint, "\n".join(lines).split("\n"))))
-        self._shown = max(shown, output.length)
+        self._shown[run.spec.id] = max(shown, output.length)
 
     def changes(self, status: RunStatus) -> None:
         for task in status.tasks:

@@ -194,9 +194,11 @@ def _on_object(
     import asyncio
 
     from statebook.cli.run_view import RunView
+    from statebook.history.playbook_run import PLAYBOOK_RUNS
     from statebook.kube.client.api import cluster_at_hand
     from statebook.kube.resources import Ref
     from statebook.triage.runs.feed import Feed
+    from statebook.triage.runs.following import instead_of_record
     from statebook.triage.targets import find_kind, find_object, split_target
 
     word, name = split_target(target)
@@ -205,6 +207,8 @@ def _on_object(
         async with cluster_at_hand(kubeconfig, context) as api:
             kind = await find_kind(api, word, None)
             obj = await find_object(api, kind, namespace, name)
+            if kind.resource == PLAYBOOK_RUNS:
+                raise ConfigError(instead_of_record(obj))
             await act(Feed(api, Ref.of(kind.resource, obj), obj, namespace), RunView())
 
     asyncio.run(find_and_act())

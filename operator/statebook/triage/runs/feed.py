@@ -168,11 +168,12 @@ def _with_object(items: list[Object], scene: Scene) -> Scene:
 
 
 def _with_records(items: list[Object], scene: Scene) -> Scene:
-    runs, unreadable = [], []
+    named, unreadable = {}, []
     for item in items:
         try:
-            runs.append(decode(item))
+            named[item["metadata"]["name"]] = decode(item)
         except StatebookError as error:
             unreadable.append(str(error))
-    runs.sort(key=lambda run: run.spec.started_at)
-    return replace(scene, runs=tuple(runs), unreadable=tuple(unreadable))
+    runs = sorted(named.values(), key=lambda run: run.spec.started_at)
+    ids = {name: run.spec.id for name, run in named.items()}
+    return replace(scene, runs=tuple(runs), ids_by_name=ids, unreadable=tuple(unreadable))

@@ -1,11 +1,13 @@
 """Chooses the run that a person means, and follows it to its end."""
 
+import shlex
 import time
 from typing import Protocol
 
 from statebook.config.files.mistakes import quoted
 from statebook.errors import StatebookError
-from statebook.history.playbook_run import FOLLOW_EVERY, PlaybookRun, RunResult, RunStatus
+from statebook.history.playbook_run import FOLLOW_EVERY, PlaybookRun, RunResult, RunStatus, decode
+from statebook.kube.resources import Object
 from statebook.lifecycle.durations import format_duration
 from statebook.triage.runs.feed import Feed
 from statebook.triage.runs.scene import ADD_HISTORY, Scene
@@ -23,6 +25,9 @@ class Audience(Protocol):
     def output(self, run: PlaybookRun) -> None:
         """Called with each version of a record."""
 
+    def result(self, run_id: str | None, status: RunStatus) -> None:
+        """How a run ended."""
+
 
 async def until_named(feed: Feed) -> None:
     """Only its record names a run of an Operator SDK entry, and that takes a moment to appear."""
@@ -31,7 +36,7 @@ async def until_named(feed: Feed) -> None:
 
 
 def choose(scene: Scene, wanted: str | None, or_present: bool = False) -> str:
-    """The newest record's id, or the one that starts with `wanted` or ends a record's name.
+    """The newest record's id, or the one that `wanted` names.
 
     `or_present` also allows the run that is going, which may have no record.
     """
@@ -41,7 +46,7 @@ def choose(scene: Scene, wanted: str | None, or_present: bool = False) -> str:
         raise StatebookError(why_none(scene))
     if wanted is None:
         return present or ids[-1]
-    start = wanted.rpartition("-")[2]
+    start = scene.id_meant_by(wanted)
     found = [each for each in ids if start and each.startswith(start)]
     if len(found) == 1:
         return found[0]
@@ -58,6 +63,14 @@ def why_none(scene: Scene) -> str:
         return f"No run of {scene.title} can be read. Ask for a new one with `statebook reconcile`."
     cause = scene.no_records or f"{ADD_HISTORY} If it has, look for the Event NotRecorded."
     return f"Found no record of a run of {scene.title}. {cause} `statebook explain` says its state."
+
+
+def instead_of_record(record: Object) -> str:
+    """For someone who came from `kubectl get playbookruns`, and named one of those."""
+    spec, metadata = decode(record).spec, record["metadata"]
+    target = shlex.quote(f"{spec.object.kind.lower()}/{spec.object.name}")
+    command = f"statebook logs {target} --run {metadata['name']} -n {metadata['namespace']}"
+    return f"name the object, and not the record of its run, as in: {command}"
 
 
 class Heartbeat:
@@ -100,9 +113,7 @@ async def follow(feed: Feed, run_id: str, audience: Audience) -> RunStatus:
         elif over_at is None:
             over_at = time.monotonic()
         if over_at is not None and time.monotonic() >= over_at + record_lag(scene):
-            if told:
-                return told
-            raise StatebookError(_lost(scene, run_id))
+            return told or _lost(scene, run_id)
         scene = await feed.advance()
 
 
@@ -112,10 +123,8 @@ def record_lag(scene: Scene) -> float:
     return RECORD_LAG if scene.runs and not scene.gone else _FIRST_RECORD_LAG
 
 
-def _lost(scene: Scene, run_id: str) -> str:
+def _lost(scene: Scene, run_id: str) -> RunStatus:
     if scene.gone:
-        return f"{scene.title} was deleted, and the result of run {run_id} with it."
-    return (
-        f"Run {run_id} is over, but its result is not stored, as when its operator stops and the "
-        f"next one repeats it. `statebook explain` says where {scene.title} is now."
-    )
+        raise StatebookError(f"{scene.title} was deleted, and the result of run {run_id} with it.")
+    cause = "It is over, but its result is not stored, as when its operator stops."
+    return RunStatus(RunResult.INTERRUPTED, message=cause)

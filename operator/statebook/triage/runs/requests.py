@@ -2,13 +2,14 @@
 
 A run notes the annotation's value when it starts. So the answer is the first run that has our
 value, or one that someone set after ours. A run that was going already is never it.
+Nor is one whose operator stopped, since the next operator repeats it.
 """
 
 import time
 from dataclasses import dataclass, field
 
 from statebook.errors import StatebookError
-from statebook.history.playbook_run import RunStatus
+from statebook.history.playbook_run import RunResult, RunStatus
 from statebook.kube.client.api import ApiError
 from statebook.kube.resources import Object
 from statebook.lifecycle.annotations import RECONCILE_AT
@@ -49,6 +50,7 @@ class _Request:
     """Ours and the later ones. Empty while the feed is still at versions from before ours."""
     sdk_results: dict[str, RunStatus] = field(default_factory=dict)
     """Those that have appeared since, in order."""
+    interrupted: set[str] = field(default_factory=set)
 
     def see(self, scene: Scene) -> None:
         value = scene.annotations.get(RECONCILE_AT)
@@ -60,14 +62,17 @@ class _Request:
 
     def answering_run(self, scene: Scene) -> str | None:
         if scene.record is None:
-            return next((r.spec.id for r in scene.runs if r.spec.request in self.values), None)
+            ids = (run.spec.id for run in scene.runs if run.spec.request in self.values)
+            return next((run_id for run_id in ids if run_id not in self.interrupted), None)
         runs, before = scene.record.runs, self.made.record
         earlier = (before.runs.running, before.runs.last_run) if before else ()
         # A halted state without a playbook takes the request, and the next state's run answers.
         last_is_new = runs.last_run and runs.last_run.id not in [r.id for r in earlier if r]
         if runs.last_run and last_is_new and runs.request in self.values:
             return runs.last_run.id
-        return runs.running.id if runs.running and runs.running.request in self.values else None
+        going = runs.running
+        ours = going and going.request in self.values and going.id not in self.interrupted
+        return going.id if going and ours else None
 
     @property
     def sdk_result(self) -> RunStatus | None:
@@ -91,21 +96,29 @@ async def await_answer(
         now = time.monotonic()
         if run_id := request.answering_run(scene):
             if made.deleting or not scene.deleting:
-                return run_id, await follow(feed, run_id, audience)
+                status = await follow(feed, run_id, audience)
+                if status.result is not RunResult.INTERRUPTED or run_id in request.interrupted:
+                    return run_id, status
+                audience.result(run_id, status)
+                audience.note("Waiting for the next operator to repeat it.")
+                request.interrupted.add(run_id)
+                scene, idle_since = feed.scene, time.monotonic()
+                continue
         elif result := request.sdk_result:
             ended_at = ended_at or now
             if now >= ended_at + record_lag(scene):
                 return None, result
         if not ended_at:
             _check_it_can_run(scene, request)
-        if scene.busy and not scene.blocked:
+        busy = scene.busy and not request.interrupted  # the object may still name the dead run
+        if busy and not scene.blocked:
             idle_since = now
             heartbeat.see(scene.present_run)
         elif not ended_at and now > idle_since + (_SETTLING if scene.blocked else patience):
             raise StatebookError(_not_started(scene, request, patience))
         # Without a pause, every quick answer would be preceded by a needless note.
         waiting = _waiting_for(scene) if scene.busy or now > idle_since + _SETTLING else ""
-        if waiting and waiting != said and request.values and not ended_at:
+        if waiting and waiting != said and request.values and not (ended_at or request.interrupted):
             audience.note(said := waiting)
         scene = await feed.advance()
 

@@ -7,7 +7,7 @@ There are three sources, and any may be absent. A kind with `history` has record
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,8 @@ class Scene:
     """If it is `gone`, its last version."""
     runs: tuple[PlaybookRun, ...] = ()
     """Oldest first."""
+    ids_by_name: Mapping[str, str] = field(default_factory=dict)
+    """Of the records. Routine runs share a name, which holds no id."""
     gone: bool = False
     no_records: str | None = None
     """Why they cannot be listed, and what to do about it."""
@@ -69,6 +71,10 @@ class Scene:
     def run(self, run_id: str | None) -> PlaybookRun | None:
         return next((run for run in self.runs if run.spec.id == run_id), None)
 
+    def id_meant_by(self, word: str) -> str:
+        """A record's name stands for its run. Anything else is an id, or the start of one."""
+        return self.ids_by_name.get(word.rpartition("/")[2], word.strip())
+
     @property
     def present_run(self) -> str | None:
         """The id of the run that is going."""
@@ -85,12 +91,17 @@ class Scene:
         return bool(self.present_run or (reconciling and not self.record))
 
     def result_of(self, run_id: str) -> RunStatus | None:
-        """As the object tells it, which it does only for its last run."""
-        last = self.record.runs.last_run if self.record else None
-        if not (self.record and last and last.id == run_id):
+        """As the object tells it, which it does only for its last run and its last clean-up."""
+        if self.record is None:
             return None
-        error, cancelled = self.record.retry.error, self.record.runs.cancel == run_id
-        failed = RunResult.CANCELLED if cancelled else RunResult.FAILED
+        runs, removal = self.record.runs, self.record.hosts.removal
+        if (last := runs.last_run) and last.id == run_id:
+            error = self.record.retry.error
+        elif (last := runs.last_removal) and last.id == run_id and last.counts is not None:
+            error = removal.error if removal else None
+        else:
+            return None
+        failed = RunResult.CANCELLED if runs.cancel == run_id else RunResult.FAILED
         return RunStatus(
             failed if error else RunResult.SUCCEEDED,
             seconds=last.seconds or 0,

@@ -5,6 +5,7 @@ The operator kills a run that is going, and `conclude` hears of that. The rest i
 - The run's operator died: it is not repeated.
 - The run has ended, and none has begun since. If its change is still under way, as between polls
   or retries, that change is cancelled. Otherwise nothing happens.
+- It was the last try of the playbook for hosts that left: that is not tried again.
 - Any other id does nothing, so a late annotation never ends a later run.
 
 The record notes the id that it has answered, so the annotation can stay on the object.
@@ -12,6 +13,7 @@ The record notes the id that it has answered, so the annotation can stay on the 
 
 from dataclasses import replace
 
+from statebook.lifecycle.hosts.results import without_retries
 from statebook.lifecycle.machine import DELETION_STATES
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.record import Record, RunRecord
@@ -23,10 +25,13 @@ _DELETION = {state.name for state in DELETION_STATES}
 
 def answer_cancel(rules: Rules, seen: Observation, record: Record, now: float) -> Record:
     asked, runs = seen.annotations.cancel, record.runs
-    named = next((run for run in (runs.running, runs.last_run) if run and run.id == asked), None)
+    known = (runs.running, runs.last_run, runs.last_removal)
+    named = next((run for run in known if run and run.id == asked), None)
     if named is None or asked == runs.cancel:
         return record
     record = replace(record, runs=replace(runs, cancel=asked))
+    if named is runs.last_removal:
+        return without_retries(seen, record, named)
     if record.state not in rules.playbooks:
         return record
     if named is runs.running:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from statebook.lifecycle.annotations import RECONCILE_AT
 from statebook.lifecycle.facts import Condition, shorten
 from statebook.lifecycle.hosts.values import (
     DEGRADED,
@@ -57,4 +58,7 @@ def listed(hosts: Sequence[RecordedHost]) -> str:
 
 def _not_cleaned_up(roster: Roster) -> str:
     assert roster.removal
-    return f"Left the list, and not cleaned up: {listed(roster.departed)}. {roster.removal.error}"
+    left = f"Left the list, and not cleaned up: {listed(roster.departed)}."
+    if roster.removal.cancelled:  # before the cause, whose end may be cut
+        left += f" To try again, edit the spec or set {RECONCILE_AT} to a new value."
+    return f"{left} {roster.removal.error[:1].upper()}{roster.removal.error[1:]}"

@@ -54,10 +54,11 @@ def next_removal(
     if due and record.runs.last_run and record.runs.last_run.inputs != seen.inputs:
         return None
     at, tried = now, roster.removal
-    if tried and tried.tried_with == attempt_of(seen) and all(h.result for h in roster.departed):
-        if tried.cancelled:
+    if tried and all(host.result for host in roster.departed):
+        if tried.cancelled and tried.tried_with == asked_of(seen, seen.inputs.generation):
             return None
-        at = max(now, min(tried.ended_at, now) + rules.backoff(tried.failures))
+        if tried.tried_with == attempt_of(seen):
+            at = max(now, min(tried.ended_at, now) + rules.backoff(tried.failures))
     first = due is None or due.at > at or (due.reason in _ROUTINE and at <= now)
     return NextRun(at, Reason.HOSTS_REMOVED) if first else None
 
@@ -78,6 +79,11 @@ def is_removal(run: RunRecord | None) -> bool:
 
 def attempt_of(seen: Observation) -> str:
     return digest([vars(seen.inputs), seen.annotations.request])
+
+
+def asked_of(seen: Observation, generation: int) -> str:
+    """All by which a person resumes a clean-up. To remove an answered request is no new one."""
+    return digest([generation, seen.annotations.request or seen.record.runs.request])
 
 
 def about_to_reach(record: Record) -> Roster:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from statebook.lifecycle.hosts.conditions import trouble_on
-from statebook.lifecycle.hosts.plan import attempt_of, in_deletion, is_removal, targets_of
+from statebook.lifecycle.hosts.plan import asked_of, attempt_of, in_deletion, is_removal, targets_of
 from statebook.lifecycle.hosts.roster import with_keys
 from statebook.lifecycle.hosts.values import (
     FORGET_HOSTS,
@@ -16,7 +16,7 @@ from statebook.lifecycle.hosts.values import (
 )
 from statebook.lifecycle.machine import IMPORT_REQUESTED
 from statebook.lifecycle.observation import Observation
-from statebook.lifecycle.record import NextRun, Record
+from statebook.lifecycle.record import NextRun, Record, RunRecord
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.tracker import Reason
 
@@ -89,7 +89,8 @@ def after_removal(
         if not (ended and fate is HostResult.OK)
     )
     failures = record.hosts.removal.failures + 1 if record.hosts.removal else 1
-    removal = Removal(failures, now, attempt_of(before), error, cancelled) if left else None
+    tried_with = asked_of(before, before.inputs.generation) if cancelled else attempt_of(before)
+    removal = Removal(failures, now, tried_with, error, cancelled) if left else None
     roster = replace(record.hosts, departed=left, removal=removal)
     if any(name in outcome.reached for name in _look_alikes(record)):
         record = _reapplied(rules, record, now)
@@ -103,6 +104,8 @@ def after_lost_removal(rules: Rules, seen: Observation, record: Record, now: flo
     run = record.runs.running
     if run is None or not is_removal(run):
         return record
+    lost = replace(run, finished_at=now, task=None)
+    record = replace(record, runs=replace(record.runs, last_removal=lost))
     if seen.annotations.cancel == run.id:
         return after_removal(
             rules, seen, record, HostsOutcome(), "the run was cancelled", now, True
@@ -110,6 +113,20 @@ def after_lost_removal(rules: Rules, seen: Observation, record: Record, now: flo
     if _look_alikes(record):
         record = _reapplied(rules, record, now)
     return replace(record, runs=replace(record.runs, running=None))
+
+
+def without_retries(seen: Observation, record: Record, last: RunRecord) -> Record:
+    """Cancels a clean-up that waits to be tried again after the run `last`."""
+    removal = record.hosts.removal
+    if removal is None or removal.cancelled:
+        return record
+    removal = replace(
+        removal,
+        tried_with=asked_of(seen, last.inputs.generation),
+        error=f"The clean-up was cancelled after run {last.id}. Before that: {removal.error}",
+        cancelled=True,
+    )
+    return replace(record, hosts=replace(record.hosts, removal=removal))
 
 
 def _reapplied(rules: Rules, record: Record, now: float) -> Record:

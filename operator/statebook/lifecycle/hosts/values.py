@@ -80,7 +80,7 @@ class Removal(CamelCase):
     """A hash of the inputs and the request. When either changes, the backoff is cut short."""
     error: str
     cancelled: bool = False
-    """Then only such a change starts it again."""
+    """Then `tried_with` covers only the generation and the request, which a person changes."""
 
 
 @dataclass(frozen=True)

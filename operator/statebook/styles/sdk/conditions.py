@@ -1,6 +1,7 @@
 """The conditions Running, Successful and Failure.
 
 Their reasons, messages and order are ansible-operator's, because scripts and tests match on them.
+A fourth is there only after a cancel. Its prefix keeps it apart from a playbook's own.
 """
 
 from collections.abc import Mapping
@@ -8,9 +9,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from statebook.history.cancellation import CONDITION as CANCELLED
 from statebook.lifecycle.durations import format_time
 
-TYPES = ("Running", "Successful", "Failure")
+TYPES = ("Running", "Successful", "Failure", CANCELLED)
 
 Conditions = list[dict[str, Any]]
 
@@ -47,7 +49,7 @@ def has_run(obj: Mapping[str, Any]) -> bool:
 
 
 def at_start(conditions: Conditions, now: float) -> Conditions:
-    conditions = _lowered(conditions, "Successful", now)
+    conditions = _lowered(_not_cancelled(conditions), "Successful", now)
     return _set(conditions, now, "Running", "True", "Running", "Running reconciliation")
 
 
@@ -81,6 +83,16 @@ def refused(conditions: Conditions, why: str, now: float) -> Conditions | None:
     conditions = _lowered(conditions, "Running", now)
     conditions = _set(conditions, now, "Failure", "True", "Failed", why)
     return _set(conditions, now, "Successful", "False")
+
+
+def cancelled(conditions: Conditions, message: str, now: float) -> Conditions:
+    """Running is still true between the runs of a playbook that requeues."""
+    conditions = _lowered(_not_cancelled(conditions), "Running", now)
+    return _set(conditions, now, CANCELLED, "True", "Cancelled", message)
+
+
+def _not_cancelled(conditions: Conditions) -> Conditions:
+    return [each for each in conditions if each.get("type") != CANCELLED]
 
 
 def _find(conditions: Conditions, name: str) -> dict[str, Any] | None:

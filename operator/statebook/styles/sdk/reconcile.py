@@ -6,8 +6,7 @@ Guarantees
 - A write that fails after a run is repeated, and the run is not.
 
 Caveats
-- Nothing of ours is stored on the object, so a restart runs every object once, also one whose
-  last run was cancelled.
+- No record is stored on the object, so a restart runs every object once, unless it was cancelled.
 """
 
 import random
@@ -22,6 +21,7 @@ from statebook.control.drift import LOOK_AGAIN
 from statebook.control.object_limits import refusal
 from statebook.control.reconciler import Requeue, Scope, Services
 from statebook.control.runlog import object_log
+from statebook.history.cancellation import Cancellation, stored_cancellation
 from statebook.history.playbook_run import RunSpec
 from statebook.history.specs import spec_of
 from statebook.kube.client.api import ApiError
@@ -39,7 +39,7 @@ from statebook.styles.sdk.conditions import Conditions, Outcome
 from statebook.styles.sdk.playbook import run_entry
 from statebook.styles.sdk.schedule import Due, Schedule, annotations_of, tracker_of
 from statebook.styles.sdk.settings import Settings, for_kind, for_object, verbosity_of
-from statebook.styles.sdk.writes import write_conditions, write_finalizer
+from statebook.styles.sdk.writes import write_annotation, write_conditions, write_finalizer
 
 _URGENT = (Reason.SPEC_CHANGED, Reason.REQUESTED)
 
@@ -52,6 +52,7 @@ class _Memory:
     finalized: bool = False
     written: Conditions | None = None
     refused: str | None = None
+    announced: Cancellation | None = None
 
 
 class SdkReconciler:
@@ -87,11 +88,7 @@ class SdkReconciler:
             self._drop_memory(ref)
             memory = None
         if memory is None and self._is_selected(obj):
-            children = Children(self._watch, owner_of(ref, obj), self._scope.namespaces)
-            schedule = Schedule(self._services.timing.backoff)
-            memory = self._memories[ref] = _Memory(children, schedule)
-            never_ran = self._has_status and not conditions.of_runs(obj)
-            self._services.oversight.catch_up(self._watch, ref, obj, Runs() if never_ran else None)
+            memory = self._memories[ref] = self._first_memory(ref, obj)
         waits = False
         try:
             if memory:
@@ -100,6 +97,7 @@ class SdkReconciler:
                 self._services.references.follow(ref, (), ())
                 return None
             due = await self._next_run(obj, memory)
+            obj = await self._write_cancel(ref, obj, memory)
             if due is None or due.at > time.monotonic():
                 pauses = [LOOK_AGAIN] if memory.children.terminating else []
                 pauses += [due.at - time.monotonic()] if due else []
@@ -126,6 +124,19 @@ class SdkReconciler:
         self._limit.leave(ref)
         self._services.references.follow(ref, (), ())
 
+    def _first_memory(self, ref: Ref, obj: Object) -> _Memory:
+        watch, oversight = self._watch, self._services.oversight
+        never_ran = self._has_status and not conditions.of_runs(obj)
+        oversight.catch_up(watch, ref, obj, Runs() if never_ran else None)
+        schedule = Schedule(self._services.timing.backoff)
+        if stored := stored_cancellation(obj):
+            request = annotations_of(obj).get(RECONCILE_AT)
+            schedule.stay_cancelled(stored, tracker_of(watch, obj), request)
+            if watch.history:  # no run follows, which would close a record that says Running
+                oversight.archive.tidy(oversight.archive.shelf(ref, obj, watch.history.keep))
+        children = Children(watch, owner_of(ref, obj), self._scope.namespaces)
+        return _Memory(children, schedule, announced=schedule.cancelled)
+
     def _drop_memory(self, ref: Ref) -> None:
         if memory := self._memories.pop(ref, None):
             self._services.runner.discard(memory.children.owner.uid)
@@ -146,8 +157,7 @@ class SdkReconciler:
     async def _next_run(self, obj: Object, memory: _Memory) -> Due | None:
         asked = annotations_of(obj)
         memory.schedule.see(tracker_of(self._watch, obj), time.monotonic(), asked.get(RECONCILE_AT))
-        if memory.schedule.cancel(run_id := asked.get(CANCEL, "").strip()):
-            self._tell_of_cancel(memory.children.owner.ref, obj, run_id)
+        memory.schedule.cancel(asked.get(CANCEL, "").strip())
         if await memory.children.changed(self._services.api, self._services.references):
             memory.schedule.child_changed(time.monotonic())
         if await memory.children.wait_ended(self._services.api):
@@ -172,6 +182,7 @@ class SdkReconciler:
         verbosity, bad_verbosity = verbosity_of(watch, self._settings, settings, obj)
         settings = replace(settings, verbosity=verbosity)
         memory.refused = None
+        obj = await write_annotation(api, ref, obj, None)
         if watch.finalizer:
             obj = await write_finalizer(api, ref, obj, watch.finalizer.name, True)
         obj = await self._write(
@@ -184,9 +195,10 @@ class SdkReconciler:
         with self._services.oversight.following(watch, ref, obj, spec, at_rest) as run:
             outcome = await run_entry(runner, watch, settings, obj, memory.children, run, log)
         schedule.ran(outcome, settings.period, time.monotonic(), random.random())
-        schedule.last_run = spec.id
-        if run.cancelled.is_set() and schedule.cancel(spec.id):
-            self._tell_of_cancel(ref, obj, spec.id)
+        idle_poll = reason is Reason.POLL and not (outcome.failure or outcome.stats.get("changed"))
+        schedule.name_run(spec.id, may_be_unrecorded=idle_poll and watch.history is not None)
+        if run.cancelled.is_set():
+            schedule.cancel(spec.id)
         memory.unwritten, memory.finalized = outcome, deleting and outcome.complete
         if outcome.failure and schedule.due:
             pause = format_duration(schedule.due.at - schedule.ended)
@@ -210,15 +222,23 @@ class SdkReconciler:
         at_start_up = reason is Reason.TRANSITION and not self._is_new(obj)
         return replace(spec, routine=spec.routine or at_start_up)
 
-    def _tell_of_cancel(self, ref: Ref, obj: Object, run_id: str) -> None:
-        message = (
-            f"Run {run_id} was cancelled. Nothing runs until the object is edited, "
-            f"{RECONCILE_AT} gets a new value, or the operator restarts."
-        )
+    async def _write_cancel(self, ref: Ref, obj: Object, memory: _Memory) -> Object:
+        cancel = memory.schedule.cancelled
+        if cancel is None or cancel == memory.announced:
+            return obj
+        wanted = conditions.cancelled(conditions.stored(obj), str(cancel), time.time())
+        obj = await self._write(ref, obj, memory, wanted)
+        if stored_cancellation(obj) != cancel:
+            obj = await write_annotation(self._services.api, ref, obj, cancel)
+        memory.announced, message = cancel, cancel.message
+        if stored_cancellation(obj) != cancel:
+            message += " The operator cannot store that on the object, so a restart also runs it."
         object_log(self._watch.kind, ref).warning("%s", message)
         self._services.events.post(obj, "Cancelled", message, True, optional=True)
+        return obj
 
     async def _write_outcome(self, ref: Ref, obj: Object, memory: _Memory) -> Object:
+        obj = await self._write_cancel(ref, obj, memory)
         if memory.unwritten:
             ended = conditions.at_end(conditions.stored(obj), memory.unwritten, time.time())
             obj = await self._write(ref, obj, memory, ended)

@@ -1,10 +1,11 @@
-"""When an object runs next. All of it is lost in a restart, after which every object runs once."""
+"""When an object runs next. A restart loses all but a cancel, and then the others each run once."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from statebook.config.watch import SdkWatch
+from statebook.history.cancellation import ANNOTATION, Cancellation
 from statebook.lifecycle.annotations import CANCEL
 from statebook.lifecycle.backoff import Backoff
 from statebook.lifecycle.tracker import Reason, digest
@@ -23,7 +24,7 @@ def annotations_of(obj: Mapping[str, Any]) -> Mapping[str, str]:
 def tracker_of(watch: SdkWatch, obj: Mapping[str, Any]) -> str:
     """Differs after each change that starts a run. Status is never part of it."""
     # To cancel a run must not start the next.
-    annotations = {k: v for k, v in annotations_of(obj).items() if k != CANCEL}
+    annotations = {k: v for k, v in annotations_of(obj).items() if k not in (CANCEL, ANNOTATION)}
     metadata = {**obj["metadata"], "annotations": annotations}
     if "generation" in metadata:
         content = [metadata["generation"], annotations if watch.watch_annotations else None]
@@ -53,9 +54,14 @@ class Schedule:
     ended: float = 0.0
     request: str | None = None
     """The last value of `reconcile-at`."""
-    last_run: str | None = None
-    """Its id, until a request to cancel it has been answered."""
-    cancelled: bool = False
+    last_runs: tuple[str, ...] = ()
+    """The ids that a cancel can name, until it has been answered."""
+    cancelled: Cancellation | None = None
+
+    def stay_cancelled(self, stored: Cancellation, tracker: str, request: str | None) -> None:
+        """Takes over from an earlier operator, unless a person has resumed the object since."""
+        if stored.holds(tracker, request):
+            self.tracker, self.request, self.cancelled = tracker, request, stored
 
     def see(self, tracker: str, now: float, request: str | None = None) -> None:
         requested = self.tracker is not None and request not in (None, self.request)
@@ -63,19 +69,21 @@ class Schedule:
         if tracker != self.tracker:
             self.due = Due(now, Reason.SPEC_CHANGED if self.tracker else Reason.TRANSITION)
             self.tracker, self.failures, self.self_triggered = tracker, 0, 0
-            self.cancelled = False
+            self.cancelled = None
         if requested:
-            self.due, self.cancelled = Due(now, Reason.REQUESTED), False
+            self.due, self.cancelled = Due(now, Reason.REQUESTED), None
 
-    def cancel(self, run_id: str | None) -> bool:
+    def name_run(self, run_id: str, may_be_unrecorded: bool) -> None:
+        """History may drop polls that changed nothing, so the run before them stands for them."""
+        self.last_runs = (*self.last_runs[:1], run_id) if may_be_unrecorded else (run_id,)
+
+    def cancel(self, run_id: str) -> None:
         """Drops the retry or poll that would follow that run, if it was the last one."""
-        if run_id is None or run_id != self.last_run:
-            return False
-        self.last_run = None
-        if not (self.due and self.due.reason in (Reason.RETRY, Reason.POLL)):
-            return False
-        self.due, self.cancelled = None, True
-        return True
+        if run_id not in self.last_runs:
+            return
+        self.last_runs = ()
+        if self.tracker and self.due and self.due.reason in (Reason.RETRY, Reason.POLL):
+            self.due, self.cancelled = None, Cancellation.after(run_id, self.tracker, self.request)
 
     def child_changed(self, now: float, even_if_failing: bool = False) -> None:
         """A playbook that fights with another writer over a child is slowed like a failing one."""

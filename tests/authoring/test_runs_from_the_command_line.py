@@ -274,7 +274,7 @@ def test_an_sdk_entry_takes_all_four(subject, tenant, cluster, project, namespac
 
     (project.notes / f"{namespace}.broken").touch()
     assert tenant("reconcile", one, "--wait").status == 1
-    assert "Asked the operator" in tenant("cancel", one).out
+    assert "no other follows it" in tenant("cancel", one).out
     cluster.wait_until(lambda: sum(e.get("count", 1) for e in one.event("Cancelled")) == 2)
 
 

@@ -93,6 +93,7 @@ class Api:
                 data=None if body is None else encode(body),
                 params=params,
                 headers=sent,
+                allow_redirects=method == "GET",  # a write must land on the object that it names
                 timeout=_TIMEOUT,
             ) as response:
                 await raise_for_status(response)

@@ -5,6 +5,7 @@ Guarantees
 - An exec plugin runs again shortly before its token expires, or if that is refused.
 - If any of that fails, the credentials in use are kept. While they are valid, nothing waits for it.
 - The server never changes, so that one cluster is never sent another's token.
+- A session sends nothing to any other scheme, host or port, even if it is redirected there.
 """
 
 import asyncio
@@ -20,6 +21,7 @@ from pathlib import Path
 
 import aiohttp
 from multidict import CIMultiDict
+from yarl import URL
 
 from statebook.errors import StatebookError
 from statebook.kube.client.exec_plugin import Issued, run_plugin
@@ -67,6 +69,7 @@ class Credentials:
             self._context = self._read()
             cluster = self._context.cluster
             self.server = server_of(cluster)[0]
+            self._origin = _origin_of(URL(self.server, encoded=True))
             # A pod's own API server is reached directly. Its proxy is for the world outside.
             proxy = proxy_for(self.server, cluster.proxy_url, os.environ if paths else {})
             self._proxy, self._proxy_login = without_password(proxy) if proxy else (None, None)
@@ -97,6 +100,9 @@ class Credentials:
     async def _sign(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
+        # aiohttp drops a request's own Authorization on such a redirect, but we would add ours.
+        if _origin_of(request.url) != self._origin:
+            raise aiohttp.ClientError(f"its redirect to {request.url.origin()} is not followed")
         now = self._clock()
         if now >= self._expires_at:
             await asyncio.wrap_future(self._reload())
@@ -187,6 +193,10 @@ class Credentials:
         self._login = log_in(context, ask_plugin)
         self._expires_at = expires_at
         self._reload_at = min(self._clock() + _RELOAD_EVERY, renew_at)
+
+
+def _origin_of(url: URL) -> tuple[str, str, int | None]:
+    return url.scheme.lower(), (url.host or "").lower(), url.port
 
 
 def _pod_context(account: Path) -> Context:

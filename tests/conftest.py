@@ -46,6 +46,13 @@ def new_project(cluster, tmp_path_factory):
     )
 
 
+@pytest.fixture(scope="session")
+def history_crd(cluster):
+    from statebook.history.installation import playbook_run_crd
+
+    return cluster.apply([playbook_run_crd()])
+
+
 @pytest.fixture
 def subject(project, namespace):
     """Names an object of the module's `project` in the test's namespace."""

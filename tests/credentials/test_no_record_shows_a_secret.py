@@ -4,11 +4,11 @@ import base64
 import json
 
 import pytest
+from tests.history.conftest import history_crd  # noqa: F401
 
 from statebook.execution.redaction import MASK
 from tests.credentials.vaults import PASSWORD, vaulted_files
 from tests.harness.objects import core, message
-from tests.history.conftest import history_crd  # noqa: F401
 from tests.history.records import wait_for_runs
 from tests.production.replicas import metric
 

@@ -23,6 +23,13 @@ _FORGOTTEN = ("transitions", "previousState", "visited", "laps", "echoes", "fail
 """These only shape messages and waits. Without them far more states are equal."""
 
 
+def without_history(stored):
+    record = {key: value for key, value in stored.items() if key not in _FORGOTTEN}
+    if "lastRun" in record:
+        record["lastRun"] |= {"id": "", "reason": "Poll"}
+    return record
+
+
 class Lifecycle:
     """One operator's view. Methods return plain values, which can be part of a state."""
 
@@ -96,9 +103,7 @@ class Lifecycle:
 
     def _rendered(self, seen, hold, facts=None):
         status = self._status.render(self.rules, seen, hold, NOW, facts or self._facts.Facts())
-        record = {k: v for k, v in status.fields["statebook"].items() if k not in _FORGOTTEN}
-        if "lastRun" in record:
-            record["lastRun"] |= {"id": "", "reason": "Poll"}
+        record = without_history(status.fields["statebook"])
         conditions = [
             {"type": name, "status": "True"}
             for name in ("Ready", "Stalled")

@@ -102,6 +102,10 @@ class Entry(ABC):
     def all_playbooks(self) -> tuple[Playbook, ...]: ...
 
     @property
+    def longest_run(self) -> float:
+        return max(playbook.timeout for playbook in self.all_playbooks)
+
+    @property
     @abstractmethod
     def finalizers(self) -> tuple[str, ...]:
         """Those that its objects may have from us."""

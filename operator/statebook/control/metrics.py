@@ -10,6 +10,11 @@ RUNS = Counter("statebook_runs_total", "Runs that ended.", ["kind", "state", "re
 RUN_SECONDS = Histogram(
     "statebook_run_duration_seconds", "How long runs took.", ["kind", "state"], buckets=_SECONDS
 )
+PREVIEWS = Counter("statebook_previews_total", "Previews that ended.", ["kind", "result"])
+AWAITING_APPROVAL = Gauge(
+    "statebook_objects_awaiting_approval", "Objects with a plan that waits for a person.", ["kind"]
+)
+DRIFTED = Gauge("statebook_objects_drifted", "Objects whose drift is only reported.", ["kind"])
 CHANGED_TASKS = Counter(
     "statebook_changed_tasks_total", "Tasks that changed a host.", ["kind", "state", "reason"]
 )
@@ -50,6 +55,17 @@ SHARDS = Gauge("statebook_shards", "How many replicas should be at work.")
 
 def priority(urgent: bool) -> str:
     return "urgent" if urgent else "routine"
+
+
+class ObjectSet:
+    """Keeps a gauge at the number of a kind's objects of which something holds."""
+
+    def __init__(self, gauge: Gauge, kind: str) -> None:
+        self._refs: set[Ref] = set()
+        gauge.labels(kind).set_function(lambda: len(self._refs))
+
+    def note(self, ref: Ref, holds: bool) -> None:
+        (self._refs.add if holds else self._refs.discard)(ref)
 
 
 class ObjectCounts:

@@ -23,12 +23,15 @@ Then for both:
 11. Record its hosts, as `hosts/plan.py` describes.
 12. Ask `schedule.py` when the next run is due. Start it, or hold the object until then.
     `waiting.py` holds a run that is due while a dependency is not ready, or not yet protected.
+13. `changes/gate.py` may turn that start into a preview, or hold it for an approval or a rollout.
 """
 
 from dataclasses import replace
+from functools import partial
 
 from statebook.lifecycle.annotations import DELETION_POLICY, RECONCILE_AT
 from statebook.lifecycle.cancelling import answer_cancel, stays_cancelled
+from statebook.lifecycle.changes.gate import gate
 from statebook.lifecycle.decisions import Decision, Hold, Ignore, Release, Start
 from statebook.lifecycle.durations import format_duration
 from statebook.lifecycle.hosts.plan import next_removal, record_hosts, start_removal
@@ -50,19 +53,23 @@ _LEAVE = f"To delete it and leave the upstream alone, set {DELETION_POLICY}: orp
 
 
 def decide(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision:
-    return with_relations(seen, _decide(rules, seen, now, run_id))
-
-
-def _decide(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision:
     if seen.deleting and not seen.has_finalizer:
         return Ignore()
     if not manages(seen) and not (seen.selected and seen.annotations.orphan):
         return Ignore(_left_to_its_manager(seen) if seen.selected else None)
+    record = seen.record
     if not seen.unreadable:
-        seen = replace(seen, record=answer_cancel(rules, seen, recover(rules, seen, now), now))
+        record = answer_cancel(rules, seen, recover(rules, seen, now), now)
+    if not seen.deleting:
+        record = with_this_manager(seen, record)
+    freely = partial(decide_freely, rules, now=now, run_id=run_id)
+    return with_relations(seen, gate(rules, replace(seen, record=record), freely, now, run_id))
+
+
+def decide_freely(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision:
+    """Steps 3 to 12: what would be done without change control."""
     if seen.deleting:
         return _decide_deletion(rules, seen, now, run_id)
-    seen = replace(seen, record=with_this_manager(seen, seen.record))
     if hold := _blocked(rules, seen):
         return hold
     if seen.context.refused:
@@ -79,7 +86,10 @@ def _decide(rules: Rules, seen: Observation, now: float, run_id: str) -> Decisio
 def hold_after_run(rules: Rules, seen: Observation, record: Record, now: float) -> Hold:
     """Looks one step past a concluded `record`, so that Stalled is written with its cause."""
     ahead = decide(rules, replace(seen, record=record), now, "")
-    return ahead if isinstance(ahead, Hold) else Hold(record)
+    # A preview needs an id and a slot, so it is left to the next step.
+    if isinstance(ahead, Hold) and ahead.record.changes.preview == record.changes.preview:
+        return ahead
+    return Hold(record)
 
 
 def _left_to_its_manager(seen: Observation) -> str:

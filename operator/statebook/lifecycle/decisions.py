@@ -57,3 +57,10 @@ class Release:
 
 
 Decision = Ignore | Hold | Start | Release
+
+
+def start_of(decision: Decision) -> Start | None:
+    """The run that a decision needs a slot for, whether real or previewed."""
+    if isinstance(decision, Preview):
+        return decision.start
+    return decision if isinstance(decision, Start) else None

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from statebook.lifecycle.changes.conditions import drifted
+from statebook.lifecycle.changes.values import APPROVED, DRIFTED
 from statebook.lifecycle.decisions import Hold
 from statebook.lifecycle.hosts.conditions import degraded
 from statebook.lifecycle.observation import Observation
+from statebook.lifecycle.record import Record
 from statebook.lifecycle.status import stored_conditions, warnings_of
 
 
@@ -31,9 +34,18 @@ def events_for(seen: Observation, hold: Hold) -> list[Event]:
         trouble = degraded(new.hosts)
         if trouble.status == "True" and trouble.message != told.get(trouble.type):
             events.append(Event(trouble.type, trouble.message))
-    for warning in warnings_of(seen, hold):
-        if warning not in told.get("State", ""):
-            events.append(_about(seen, hold, warning))
+    fresh = (each for each in warnings_of(seen, hold) if each not in told.get("State", ""))
+    return [*events, *_about_changes(seen, new), *(_about(seen, hold, each) for each in fresh)]
+
+
+def _about_changes(seen: Observation, new: Record) -> list[Event]:
+    events, old = [], seen.record.changes
+    plan = new.changes.approved and new.changes.approved.plan
+    if old.plan and plan == old.plan.id:
+        events.append(Event(APPROVED, f"Plan {plan} was approved, and starts.", warning=False))
+    report, known = new.changes.drift_report, old.drift_report
+    if report and report.findings.changed and report.findings != (known and known.findings):
+        events.append(Event(DRIFTED, drifted(seen, new).message))
     return events
 
 

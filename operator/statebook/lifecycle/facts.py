@@ -1,8 +1,8 @@
 """Checks the facts that a playbook set, and gives them types."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -56,6 +56,15 @@ def read_facts(raw: Mapping[str, Any], mask: Callable[[str], str] = str) -> Fact
             except ValueError as error:
                 problems.append(f"fact {name}: {error}")
     return Facts(**values, problem=shorten(mask("; ".join(problems))) or None)
+
+
+def without_conditions(facts: Facts, reserved: Collection[str]) -> Facts:
+    """For the types that only some kinds reserve."""
+    if (taken := next((c.type for c in facts.conditions if c.type in reserved), None)) is None:
+        return facts
+    others = tuple(each for each in facts.conditions if each.type not in reserved)
+    problem = facts.problem or f"the condition {taken} is written by Statebook itself"
+    return replace(facts, conditions=others, problem=problem)
 
 
 def shorten(message: str) -> str:

@@ -113,6 +113,11 @@ class Observation:
         return self.annotations.request not in (None, self.record.runs.request)
 
     @property
+    def lost_what_it_relied_on(self) -> bool:
+        """Something that was terminating during the last run has gone."""
+        return not set(self.record.terminating) <= set(self.context.terminating)
+
+    @property
     def asks_for_preview(self) -> bool:
         last = self.record.changes.preview
         answered = last.request if last and last.findings else None

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from statebook.lifecycle.changes.drift import has_new_drift, has_unrepaired_drift
 from statebook.lifecycle.observation import Observation
-from statebook.lifecycle.record import NextRun, Record
+from statebook.lifecycle.record import NextRun, Record, RunRecord
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.tracker import Reason
 
@@ -44,7 +45,7 @@ def next_run(rules: Rules, seen: Observation, record: Record, now: float) -> Nex
         return planned
 
     # What the last run relied on has gone, so its work has to be done again.
-    gone = not set(record.terminating) <= set(seen.context.terminating)
+    gone = seen.lost_what_it_relied_on
     if gone and not state.settled and (planned is None or planned.reason is Reason.RETRY):
         # The pause grows, in case each run meets something else that is terminating.
         entered = record.transitions[-1].at if record.transitions else before.started_at
@@ -53,13 +54,14 @@ def next_run(rules: Rules, seen: Observation, record: Record, now: float) -> Nex
 
     # A child's status counts in any state. Only a settled object has drift and reapply runs.
     options, drifts = [planned] if planned else [], seen.context.drifts
-    braked = before.ended_at + _delay(rules, record.throttle.drifts)
-    if state.settled and (gone or not all(each.only_status for each in drifts)):
+    looked = _last_look(record, before, now)
+    braked = looked + _delay(rules, record.throttle.drifts)
+    if state.settled and (gone or has_new_drift(seen, record)):
         options.append(NextRun(braked, Reason.DRIFT))
-    elif any(each.only_status for each in drifts):
+    elif any(each.only_status for each in drifts) and not has_unrepaired_drift(record):
         options.append(NextRun(braked, Reason.CHILD_CHANGED))
     if state.settled and (period := seen.annotations.reapply_period) and not record.retry.failures:
-        options.append(NextRun(before.ended_at + period, Reason.REAPPLY))
+        options.append(NextRun(looked + period, Reason.REAPPLY))
     if rules.hosts and (count := record.hosts.degraded_runs) and not record.retry.failures:
         options.append(NextRun(before.ended_at + rules.backoff(count), Reason.RETRY))
     return min(options, key=lambda option: option.at, default=None)
@@ -81,7 +83,7 @@ def plan_poll(rules: Rules, record: Record, asked: float | None, now: float) -> 
 def count_drift(rules: Rules, record: Record, now: float) -> int:
     """The value of `drifts` for a drift run that starts now."""
     last, drifts = record.runs.last_run, record.throttle.drifts
-    soon = last is not None and now - last.ended_at < _delay(rules, drifts) + QUIET
+    soon = last is not None and now - _last_look(record, last, now) < _delay(rules, drifts) + QUIET
     return drifts + 1 if soon else 1
 
 
@@ -96,6 +98,12 @@ def throttle_note(rules: Rules, seen: Observation, record: Record) -> str | None
         return None
     names = ", ".join(str(drift.child) for drift in seen.context.drifts[:3])
     return f"Throttled: {names} keeps changing after each run. Something else may be writing it."
+
+
+def _last_look(record: Record, last: RunRecord, now: float) -> float:
+    """With `drift: report`, a preview takes the place of a run."""
+    report = record.changes.drift_report
+    return max(last.ended_at, min(report.finished_at, now)) if report else last.ended_at
 
 
 def _self_trigger_ends(rules: Rules, seen: Observation, record: Record) -> float:

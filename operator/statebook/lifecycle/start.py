@@ -5,7 +5,7 @@ up what was known to be applied, because the run may now change the upstream. A 
 nothing needs the first alone.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -120,8 +120,13 @@ def _accept_drift(
     )
 
 
-def playbook_input(seen: Observation, dependencies: Mapping[str, Any]) -> dict[str, Any]:
-    """The variable `statebook`, for an object whose record names the run."""
+def playbook_input(
+    seen: Observation, dependencies: Mapping[str, Any], pretended: Sequence[str] | None = None
+) -> dict[str, Any]:
+    """The variable `statebook`, for an object whose record names the run.
+
+    In a preview, `pretended` has the playbooks that it has run so far. In a real run it is None.
+    """
     record, metadata = seen.record, seen.object["metadata"]
     assert record.runs.running
     return {
@@ -145,5 +150,6 @@ def playbook_input(seen: Observation, dependencies: Mapping[str, Any]) -> dict[s
         "checksums": {} if record.progress.stale_checksums else seen.status.get("checksums") or {},
         "dependencies": dependencies,
         "reason": record.runs.running.reason.value,
-        "pretended": [],  # a preview puts here the states whose playbooks it has already run
+        "preview": pretended is not None,
+        "pretended": list(pretended or ()),
     }

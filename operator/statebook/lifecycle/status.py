@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from statebook.lifecycle.changes.conditions import approved, drifted
+from statebook.lifecycle.changes.values import APPROVED, DRIFTED
 from statebook.lifecycle.decisions import Hold
 from statebook.lifecycle.durations import format_duration, format_time
 from statebook.lifecycle.facts import OUR_CONDITIONS, Condition, Facts
@@ -30,7 +32,7 @@ def render(rules: Rules, seen: Observation, hold: Hold, now: float, facts: Facts
     """`facts` holds only what is to be saved now."""
     record, stored = hold.record, stored_conditions(seen.status)
     fields = {key: seen.status.get(key) for key in record.status_fields} | dict(facts.status)
-    ours = (*OUR_CONDITIONS, DEGRADED) if rules.hosts else OUR_CONDITIONS
+    ours = (*OUR_CONDITIONS, *feature_conditions(rules))
     conditions: dict[str, Mapping[str, Any] | None] = dict.fromkeys(ours)
     conditions |= {name: stored.get(name) for name in record.condition_types}
     for condition in (*_our_conditions(rules, seen, hold), *facts.conditions):
@@ -53,6 +55,12 @@ def render(rules: Rules, seen: Observation, hold: Hold, now: float, facts: Facts
     fields["observedGeneration"] = record.generation
     fields["statebook"] = seen.status["statebook"] if seen.unreadable else write_record(record)
     return Status(fields, conditions)
+
+
+def feature_conditions(rules: Rules) -> list[str]:
+    """The types that are ours only on a kind that uses their feature."""
+    used = {DEGRADED: rules.hosts, APPROVED: rules.approval, DRIFTED: rules.report_drift}
+    return [name for name, feature in used.items() if feature]
 
 
 def stored_conditions(status: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
@@ -87,6 +95,10 @@ def _our_conditions(rules: Rules, seen: Observation, hold: Hold) -> list[Conditi
     ]
     if rules.hosts:
         conditions.append(degraded(record.hosts))
+    if rules.approval:
+        conditions.append(approved(rules, replace(seen, record=record)))
+    if rules.report_drift:
+        conditions.append(drifted(seen, record))
     if hold.stalled:
         conditions.append(Condition("Stalled", "True", "NeedsAction", hold.stalled))
     return conditions

@@ -11,7 +11,7 @@ from statebook.kube.resources import Object
 INPUTS = (
     *("name", "namespace", "object", "spec", "status", "state", "previous_state", "attempt"),
     *("error", "interrupted", "superseded", "owned", "external_id", "external", "checksums"),
-    *("dependencies", "reason", "pretended"),
+    *("dependencies", "reason", "preview", "pretended"),
 )
 CONNECTION_INPUTS = ("connection", "connection_secret")
 

@@ -11,6 +11,7 @@
 - name: Wait at the gate
   gate:
     path: "{{ cue.gate }}"
+  check_mode: false
   when: cue.gate is string
 
 - name: Break

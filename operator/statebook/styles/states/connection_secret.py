@@ -14,7 +14,7 @@ Caveats
 
 import asyncio
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from statebook.control import metrics
 from statebook.errors import StatebookError
@@ -48,6 +48,16 @@ class Connection:
     def data(self) -> Data:
         found = (self.secrets[name] for name in self.names if name in self.secrets)
         return next(found, {}).get("data") or {}
+
+    def with_values(self, values: Mapping[str, str | None]) -> "Connection":
+        """As the next playbook of a preview would find it."""
+        secret = {"metadata": {}, "data": _merged(self.data, values)}
+        return replace(self, names=self.names[-1:], secrets=dict.fromkeys(self.names[-1:], secret))
+
+
+def _merged(data: Data, values: Mapping[str, str | None]) -> Data:
+    changes = {key: None if text is None else encoded(text) for key, text in values.items()}
+    return {key: item for key, item in {**data, **changes}.items() if item is not None}
 
 
 def secret_ref(api: Api, owner: Owner, name: str) -> Ref:
@@ -114,10 +124,16 @@ class ConnectionWriter:
     """For one run. The Secret counts as a child, so that a change by someone else is drift."""
 
     def __init__(
-        self, api: Api, owner: Owner, found: Connection, children: ChildSet, deleting: bool
+        self,
+        api: Api,
+        owner: Owner,
+        found: Connection,
+        children: ChildSet,
+        deleting: bool,
+        preview: bool = False,
     ) -> None:
         self._api, self._owner, self._found, self._children = api, owner, found, children
-        self._deleting, self._data = deleting, found.data
+        self._deleting, self._preview, self._data = deleting, preview, found.data
         self.name = found.names[-1] if found.names else None
         self._live = found.secrets.get(self.name or "")
 
@@ -127,7 +143,7 @@ class ConnectionWriter:
 
     async def open(self) -> None:
         """Before the playbook, and after `names` are recorded: finishes a rename or a takeover."""
-        if self._deleting:
+        if self._deleting or self._preview:
             return
         await self._store(self._data)
         for name in self._found.names[:-1]:
@@ -135,11 +151,24 @@ class ConnectionWriter:
             self._children.remove(secret_ref(self._api, self._owner, name))
 
     async def save(self, values: Mapping[str, str | None]) -> None:
-        changes = {key: None if text is None else encoded(text) for key, text in values.items()}
-        data = {key: item for key, item in {**self._data, **changes}.items() if item is not None}
+        data = _merged(self._data, values)
+        if self._preview:
+            self._data = data
         # Its namespace may be going, and a clean-up must not fail for want of a new Secret.
-        if data != self._data and (self._live or not self._deleting):
+        elif data != self._data and (self._live or not self._deleting):
             await self._store(data)
+
+    def unwritten(self) -> str:
+        """For a preview: a diff of what a real run would have written, without the values."""
+        stored = (self._live or {}).get("data") or {}
+        if self.name is None or stored == self._data:
+            return ""
+        lines = [f"--- before: Secret {self.name}", f"+++ after: Secret {self.name}"]
+        for key in sorted(stored.keys() | self._data.keys()):
+            if stored.get(key) != self._data.get(key):
+                lines += [f"-{key}: ********"] if key in stored else []
+                lines += [f"+{key}: ******** (new)"] if key in self._data else []
+        return "\n".join(lines) + "\n"
 
     async def _store(self, data: Data) -> None:
         if self.name is None:

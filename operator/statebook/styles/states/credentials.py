@@ -43,6 +43,9 @@ class RunCredentials:
         """For reading children, which shows no more than the run itself could see."""
         return api.with_headers({"Impersonate-User": self.user}) if self.user else api
 
+    def with_connection(self, values: Mapping[str, str | None]) -> "RunCredentials":
+        return replace(self, connection=self.connection and self.connection.with_values(values))
+
     def added_to(self, context: Context) -> Context:
         if self.user == NOBODY:  # then they were read with the operator's rights
             context = replace(context, drifts=())

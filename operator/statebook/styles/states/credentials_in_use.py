@@ -7,6 +7,7 @@ from typing import Any
 from statebook.config.watch import Watch
 from statebook.control.runner import Identity, Reporting, Runner
 from statebook.errors import StatebookError
+from statebook.execution.events import Diff, Task, TaskResult, TaskStatus
 from statebook.execution.redaction.ordinary import names_in
 from statebook.execution.run import Failure, Result, Run
 from statebook.execution.vault import unlocked
@@ -29,12 +30,13 @@ class CredentialsInUse:
         seen: Observation,
         found: RunCredentials,
         children: ChildSet,
+        preview: bool,
     ) -> None:
-        self._watch, self._found = watch, found
+        self._watch, self._found, self._preview = watch, found, preview
         self._connection: ConnectionWriter | None = None
         if found.connection:
             self._connection = ConnectionWriter(
-                api, owner, found.connection, children, seen.deleting
+                api, owner, found.connection, children, seen.deleting, preview
             )
 
     @property
@@ -63,6 +65,11 @@ class CredentialsInUse:
         if (vault := self._watch.vault_password) and (password := self._found.vault_password):
             run = await asyncio.to_thread(unlocked, run, password, vault.files)
         result = await runner.run(run, replace(identity, user=self._found.user), reporting)
+        if self._preview and self._connection and (diff := self._connection.unwritten()):
+            # No task shows this write, since it is the operator's own.
+            task = Task("Store the connection Secret", "")
+            run.on_event(Diff(task, "localhost", diff))
+            run.on_event(TaskResult(task, "localhost", TaskStatus.CHANGED))
         if result.failure and self._found.user == NOBODY:
             message = f"{WITHOUT_ACCOUNT} {result.failure.message}"
             return replace(result, failure=replace(result.failure, message=message))

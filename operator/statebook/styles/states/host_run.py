@@ -18,10 +18,10 @@ from statebook.lifecycle.conclude import Outcome
 from statebook.lifecycle.hosts.plan import targets_of
 from statebook.lifecycle.hosts.results import tolerated
 from statebook.lifecycle.hosts.roster import pinned_keys, with_keys
-from statebook.lifecycle.hosts.values import DEGRADED, HostResult, HostsOutcome
+from statebook.lifecycle.hosts.values import HostResult, HostsOutcome
 from statebook.lifecycle.record import Record
 from statebook.styles.states.dependencies import Dependencies
-from statebook.styles.states.status_writer import StatusWriter
+from statebook.styles.states.status_writer import Notes
 
 _LOOK_FOR_KEYS_EVERY = 0.1
 
@@ -73,7 +73,7 @@ class HostRun:
             may_match_nothing=not self._targets,
         )
 
-    async def pin_keys(self, writer: StatusWriter) -> None:
+    async def pin_keys(self, writer: Notes) -> None:
         """Until cancelled. ssh waits in hooks/first_use.sh for a new key to be stored."""
         if not (self._watch.ssh and self._watch.ssh.first_use):
             return
@@ -117,10 +117,6 @@ class HostRun:
         facts = outcome.facts
         if failure and failure.permanent:
             facts = replace(facts, permanent_error=True)
-        if any(condition.type == DEGRADED for condition in facts.conditions):
-            others = tuple(each for each in facts.conditions if each.type != DEGRADED)
-            problem = f"the condition {DEGRADED} is written by Statebook itself"
-            facts = replace(facts, conditions=others, problem=facts.problem or problem)
         return replace(outcome, facts=facts, hosts=hosts)
 
 

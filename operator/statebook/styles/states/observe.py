@@ -86,4 +86,5 @@ def _repaired_children(watch: Watch, seen: Observation) -> tuple[Child, ...]:
 
 
 def _may_run(watch: Watch, seen: Observation) -> bool:
-    return seen.record.state in watch.playbooks and not (seen.deleting or seen.annotations.skip)
+    paused = seen.annotations.skip and not seen.asks_for_preview
+    return seen.record.state in watch.playbooks and not (seen.deleting or paused)

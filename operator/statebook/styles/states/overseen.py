@@ -27,7 +27,7 @@ async def overseen(
     """Around a run and its conclusion, since a playbook that succeeds may still set a bad fact."""
     obj, run = writer.seen.object, writer.seen.record.runs.running
     assert run
-    spec = spec_of(obj, run, {str(d.child): d.digest is None for d in drifts if not d.only_status})
+    spec = spec_of(obj, run, drifted_children(drifts))
     settled = watch.rules.machine.states[run.state].settled
     with oversight.following(watch, ref, obj, spec, at_rest=settled) as live:
         showing = asyncio.create_task(_show_task(writer, live))
@@ -43,6 +43,10 @@ async def overseen(
             live.ended_with(removal.error if removal else None, cancelled=runs.cancel == run.id)
         else:
             live.end(RunResult.INTERRUPTED, _LOST)
+
+
+def drifted_children(drifts: Iterable[Drift]) -> dict[str, bool]:
+    return {str(each.child): each.digest is None for each in drifts if not each.only_status}
 
 
 async def _show_task(writer: StatusWriter, live: LiveRun) -> None:

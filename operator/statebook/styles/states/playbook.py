@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,18 +14,19 @@ from statebook.control.runner import Identity, Reporting
 from statebook.errors import StatebookError
 from statebook.execution.redaction import Redactor
 from statebook.execution.run import Facts as RawFacts
-from statebook.execution.run import Run
+from statebook.execution.run import Mode, Run
 from statebook.kube.children import ChildSet, ref_of
 from statebook.kube.client.ownership import Owner
 from statebook.lifecycle.conclude import Outcome
-from statebook.lifecycle.facts import read_facts
+from statebook.lifecycle.facts import read_facts, without_conditions
 from statebook.lifecycle.hosts.plan import is_removal
 from statebook.lifecycle.observation import Drift
 from statebook.lifecycle.start import playbook_input
+from statebook.lifecycle.status import feature_conditions
 from statebook.styles.states.credentials_in_use import CredentialsInUse
 from statebook.styles.states.dependencies import Dependencies
 from statebook.styles.states.host_run import HostRun
-from statebook.styles.states.status_writer import StatusWriter
+from statebook.styles.states.status_writer import Notes
 
 _SAVE_CHILDREN_EVERY = 1.0
 
@@ -33,15 +34,19 @@ _SAVE_CHILDREN_EVERY = 1.0
 async def run_state(
     services: Services,
     watch: Watch,
-    writer: StatusWriter,
+    writer: Notes,
     live: LiveRun,
     owner: Owner,
     dependencies: Dependencies,
     time_left: float | None,
     drifts: Iterable[Drift] = (),
+    pretended: Sequence[str] | None = None,
 ) -> Outcome:
-    """The stored record must name the run. `time_left` is until the state's deadline."""
-    seen, state = writer.seen, writer.seen.record.state
+    """The record must name the run. `time_left` is until the state's deadline, or a preview's.
+
+    With `pretended` it is part of a preview, which has already run those playbooks.
+    """
+    seen, state, preview = writer.seen, writer.seen.record.state, pretended is not None
     hosts = HostRun(watch, seen.record, services.slots, owner.ref)
     removed = watch.removed if is_removal(seen.record.runs.running) else None
     playbook = removed or watch.playbooks[state]
@@ -51,7 +56,7 @@ async def run_state(
     redactor = Redactor(dependencies.secrets)
     mask = redactor.mask_message
     credentials = CredentialsInUse(
-        services.api, watch, owner, seen, dependencies.credentials, children
+        services.api, watch, owner, seen, dependencies.credentials, children, preview
     )
 
     async def save(raw: RawFacts) -> None:
@@ -62,13 +67,15 @@ async def run_state(
             raise StatebookError(facts.problem)
 
     given = replace(seen, object=await asyncio.to_thread(readable, seen.object))
+    inputs = playbook_input(given, dependencies.values, pretended) | credentials.inputs
     run = Run(
         playbook=replace(playbook, timeout=min(playbook.timeout, time_left or playbook.timeout)),
-        inputs={"statebook": playbook_input(given, dependencies.values) | credentials.inputs},
+        inputs={"statebook": inputs},
         vars=watch.vars,
         secrets=dependencies.secrets,
         redactor=redactor,
         save=save,
+        mode=Mode.CHECK if preview else Mode.APPLY,
         allow_empty_plays=watch.allow_empty_plays,
     )
     run = live.watching(run, seen.annotations.verbosity)
@@ -82,10 +89,10 @@ async def run_state(
         saving.cancel()
         pinning.cancel()
     failure = result.failure.message if result.failure else None
-    cut_by_deadline = time_left == run.playbook.timeout
+    cut_by_deadline = time_left == run.playbook.timeout and not preview
     if failure and cut_by_deadline and time.monotonic() - started >= run.playbook.timeout:
         failure = f"{state} passed its deadline: {failure}"
-    facts = read_facts(result.facts, mask)
+    facts = without_conditions(read_facts(result.facts, mask), feature_conditions(watch.rules))
     if facts.next_state and facts.next_state not in watch.rules.machine.states:
         facts = replace(facts, next_state=mask(facts.next_state))  # an error will quote it
     outcome = Outcome(
@@ -102,7 +109,7 @@ async def run_state(
     return hosts.concluded(outcome, result)
 
 
-async def _save_children(writer: StatusWriter, children: ChildSet) -> None:
+async def _save_children(writer: Notes, children: ChildSet) -> None:
     """So that a crash cannot hide them from `orphan`. A quick run is spared the extra writes."""
     with suppress(StatebookError):  # the conclusion meets the same error, and reports it
         while True:

@@ -1,10 +1,10 @@
 """The reconcile step of a kind with `states`. It does the I/O, and `lifecycle` decides.
 
 1. Observe the object, its dependencies and the children that have changed.
-2. Decide: ignore, release, hold or start. A start needs its turn on its hosts, and then a run slot.
+2. Decide: ignore, release, hold, preview or start. The last two need their hosts and a run slot.
 3. Write the finalizer, and then the status. Before a run, that status names the run. Both writes
    need the version that was read, so a conflict starts the step again before anything has run.
-4. Run the state's playbook.
+4. Run the state's playbook, or a preview: see `preview.py`.
 5. Conclude, and write the result. A conflict repeats only this.
 """
 
@@ -27,16 +27,17 @@ from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.conclude import Outcome
 from statebook.lifecycle.decide import decide
-from statebook.lifecycle.decisions import Decision, Hold, Ignore, Release, Start
+from statebook.lifecycle.decisions import Decision, Hold, Ignore, Preview, Release, Start, start_of
 from statebook.lifecycle.hosts.plan import is_removal, targets_of, with_busy_host
 from statebook.lifecycle.observation import Drift, Observation
-from statebook.lifecycle.status import health_of
 from statebook.lifecycle.writes import writes_for
+from statebook.styles.states.census import Census
 from statebook.styles.states.dependencies import Dependencies, locate, read_dependencies
 from statebook.styles.states.letting_go import release
 from statebook.styles.states.observe import observe_alone, observe_in_cluster
 from statebook.styles.states.overseen import overseen
 from statebook.styles.states.playbook import run_state
+from statebook.styles.states.preview import run_preview
 from statebook.styles.states.protector import Protector
 from statebook.styles.states.status_writer import LostError, PlainCrdError, StatusWriter
 from statebook.styles.states.stranded_secrets import StrandedSecrets
@@ -45,15 +46,13 @@ from statebook.styles.states.stranded_secrets import StrandedSecrets
 class StatesReconciler:
     def __init__(self, watch: Watch, served: Served, services: Services) -> None:
         self.served = served
-        self.longest_run = max(playbook.timeout for playbook in watch.all_playbooks)
+        self.longest_run = watch.longest_run
         self._watch, self._services = watch, services
         self._rules = replace(watch.rules, backoff=services.timing.backoff)
-        self._counts = metrics.ObjectCounts(watch.kind)
+        self._census = Census(watch.kind)
         self._told: set[Ref] = set()
         self._pruned: dict[Ref, tuple[str, float]] = {}
         """The version that was left without its record, and when to write it again."""
-        self._waiting: set[Ref] = set()
-        metrics.WAITING.labels(watch.kind).set_function(lambda: len(self._waiting))
         self._protector = Protector(watch, served, services)
         self._stranded = StrandedSecrets(services.api)
         services.duties.extend((self._protector.work, self._stranded.work))
@@ -77,14 +76,16 @@ class StatesReconciler:
     def urgency(self, obj: Mapping[str, Any]) -> bool | None:
         self._services.oversight.notice(Ref.of(self.served.resource, dict(obj)), obj)
         seen = observe_alone(self._watch, obj)
-        return seen.deleting or seen.requested or seen.record.generation != seen.inputs.generation
+        edited = seen.record.generation != seen.inputs.generation
+        plan = seen.record.changes.plan
+        approved = plan is not None and plan.id == seen.annotations.approve
+        return seen.deleting or seen.requested or edited or approved or seen.asks_for_preview
 
     def forget(self, ref: Ref) -> None:
         self._services.references.follow(ref, (), ())
         self._protector.track(ref, ())
-        self._waiting.discard(ref)
         self._stranded.forget(ref)
-        self._counts.drop(ref)
+        self._census.drop(ref)
         self._told.discard(ref)
         self._pruned.pop(ref, None)
 
@@ -100,9 +101,12 @@ class StatesReconciler:
         if isinstance(decision, Release):
             await release(services, self._watch, writer, owner, decision)
             return None
-        if isinstance(decision, Start) and not services.slots.claim(ref, decision.reason):
-            return Requeue(decision.time_left) if decision.time_left else None
+        if (start := start_of(decision)) and not services.slots.claim(ref, start.reason):
+            return Requeue(start.time_left) if start.time_left else None
         await self._write(writer, ref, decision, dependencies)
+        if isinstance(decision, Preview):
+            await run_preview(services, self._watch, writer, owner, seen, decision, dependencies)
+            return Requeue(0, same_change=decision.confirms)
         if isinstance(decision, Hold):
             return self._next_look(seen, decision, dependencies)
         return await self._run(writer, owner, decision, dependencies, seen.context.drifts)
@@ -118,13 +122,16 @@ class StatesReconciler:
 
     def _decide(self, ref: Ref, seen: Observation) -> tuple[Observation, Decision]:
         """Only a start shows which hosts are needed. If one is busy, that is decided again."""
-        now = time.time()
-        decision = decide(self._rules, seen, now, secrets.token_hex(4))
-        if isinstance(decision, Start) and self._watch.ssh:
-            endpoints = (host.endpoint for host in targets_of(decision.record).values())
+        now, run_id = time.time(), secrets.token_hex(4)
+        decision = decide(self._rules, seen, now, run_id)
+        if (start := start_of(decision)) and self._watch.ssh:
+            hosts = list(targets_of(start.record).values())
+            if isinstance(decision, Preview):  # it may go on to the playbook for hosts that left
+                hosts += start.record.hosts.departed
+            endpoints = {host.endpoint for host in hosts}
             if busy := self._services.slots.await_hosts(ref, endpoints):
                 seen = with_busy_host(seen, busy)
-                decision = decide(self._rules, seen, now, "")
+                decision = decide(self._rules, seen, now, run_id)
         return seen, decision
 
     async def _write(
@@ -135,12 +142,8 @@ class StatesReconciler:
                 await writer.write(write)
             else:
                 await writer.write_metadata(write.add_finalizer)
-        self._counts.count(ref, decision.record.state, health_of(writer.seen))
+        self._census.count(ref, writer.seen, bool(dependencies.awaited))
         self._protector.track(ref, writer.seen.record.uses)
-        if dependencies.awaited:
-            self._waiting.add(ref)
-        else:
-            self._waiting.discard(ref)
 
     def _next_look(self, seen: Observation, hold: Hold, found: Dependencies) -> Requeue | None:
         """For what no watch will tell of."""

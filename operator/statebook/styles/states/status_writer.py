@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import Protocol
 
 from statebook.control.reconciler import Services
 from statebook.control.runlog import Log, object_log
@@ -44,6 +45,21 @@ class PlainCrdError(ApiError):
         self.version: str = seen.object["metadata"]["resourceVersion"]
 
 
+class Notes(Protocol):
+    """Where what a playbook says in mid-run goes: to its object, or in a preview to a copy."""
+
+    seen: Observation
+
+    @property
+    def log(self) -> Log: ...
+
+    async def save(self, facts: Facts) -> None: ...
+
+    async def save_children(self, children: tuple[Child, ...]) -> None: ...
+
+    async def amend(self, change: Callable[[Record], Record]) -> None: ...
+
+
 class StatusWriter:
     """`seen` is always the object as last read or written."""
 
@@ -76,7 +92,7 @@ class StatusWriter:
             raise ApiError(413, f"{error}. {advice}") from error
         if not self.seen.has_record:  # some schemas take the write, and then prune it
             raise PlainCrdError(self.seen)
-        self._run = hold.record.runs.running.id if hold.record.runs.running else self._run
+        self._run = hold.record.present_run or self._run
         for item in events:
             (log.warning if item.warning else log.info)("%s", item.message)
             self._services.events.post(self.seen.object, item.reason, item.message, item.warning)
@@ -142,6 +158,15 @@ class StatusWriter:
             facts = Facts(external_id=outcome.facts.external_id)
             await self._retry(lambda: write(replace(outcome, facts=facts, failure=failure)))
 
+    async def end_preview(self, result: Callable[[Observation, float], Record]) -> None:
+        """`result` gets the object as it is then, and the time."""
+
+        def write() -> Awaitable[None]:
+            now = time.time()
+            return self.write(hold_after_run(self._rules, self.seen, result(self.seen, now), now))
+
+        await self._retry(write)
+
     async def _retry(self, write: Callable[[], Awaitable[None]], patience: float = 1e9) -> None:
         """Repeat a write of this run on whatever the object has become."""
         give_up, failures = time.monotonic() + patience, 0
@@ -167,8 +192,7 @@ class StatusWriter:
         if obj is None or obj["metadata"]["uid"] != self._uid:
             raise LostError("the object was deleted")
         self._see(obj)
-        running = self.seen.record.runs.running
-        if running is None or running.id != self._run:
+        if self.seen.record.present_run != self._run:
             raise LostError("the object's record no longer names this run")
 
     def _see(self, obj: Object) -> None:

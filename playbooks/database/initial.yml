@@ -10,6 +10,7 @@
       ansible.builtin.import_tasks: tasks/database.yml
       vars:
         database_state: staged
+        database_only_looks: true
       check_mode: true
 
     - name: Save the id before anything exists

@@ -49,3 +49,11 @@ def by_hand(postgres, name):
 def log_in(postgres, obj, password=None):
     login = {"user": obj.owner or obj.name, "password": password or obj.password}
     postgres.connect(dbname=obj.name, **login).close()
+
+
+def catalog(postgres):
+    return postgres.query(
+        "SELECT d::text FROM pg_database d UNION SELECT a::text FROM pg_authid a UNION "
+        "SELECT m::text FROM pg_auth_members m UNION SELECT c::text FROM pg_shdescription c "
+        "ORDER BY 1"
+    )

@@ -8,7 +8,7 @@ import pytest
 
 from statebook.local.binaries import Bundle
 from statebook.local.postgres import Postgres
-from tests.database.objects import by_hand, log_in, module, run_sql
+from tests.database.objects import by_hand, catalog, log_in, module, run_sql
 
 OLDEST = Bundle("PostgreSQL-13", ("postgresql=13",))
 
@@ -34,14 +34,6 @@ def obj(new, admin):
     obj = new()
     obj.server |= {"username": admin, "password": "admin"}
     return obj
-
-
-def catalog(postgres):
-    return postgres.query(
-        "SELECT d::text FROM pg_database d UNION SELECT a::text FROM pg_authid a UNION "
-        "SELECT m::text FROM pg_auth_members m UNION SELECT c::text FROM pg_shdescription c "
-        "ORDER BY 1"
-    )
 
 
 def refusal(postgres, obj, state, error=module.NotYet):

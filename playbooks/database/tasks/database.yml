@@ -1,5 +1,6 @@
 ---
 # Brings the database to `database_state`, and leaves the module's answer in `database`.
+# A caller that only looks, in check mode, sets `database_only_looks`, so that no change shows twice.
 # `| string` keeps ansible-core 2.18 from turning text like [1,2] into a list.
 - name: Ask PostgreSQL
   vars:
@@ -8,6 +9,8 @@
     password_secret: "{{ statebook.dependencies.password | default({}, true) }}"
     generates: "{{ statebook.spec.generatePassword | default(false) }}"
     made_password: "{{ owner_password | default('') | string }}"
+    only_looks: "{{ database_only_looks | default(false) }}"
+    reached_in: {Initial: staged, Creating: present, Updating: present, ImportRequested: imported, DeletionRequested: closed}
   block:
     - name: Make sure that the database is {{ database_state }}
       statebook.core.postgres_database:
@@ -28,7 +31,10 @@
         connection_limit: "{{ statebook.spec.connectionLimit }}"
         external_id: "{{ (statebook.external_id or '') | string }}"
         external_role: "{{ statebook.external.role | default('') | string }}"
+        pretended: "{{ statebook.pretended | select('in', reached_in) | map('extract', reached_in) | list }}"
+        preview: "{{ not only_looks }}"
       register: database
+      changed_when: database.differs | default(false) and not only_looks
   always:
     - name: Stop retrying if only a person can help
       ansible.builtin.set_fact:

@@ -24,6 +24,7 @@ class Rights:
 
     def __init__(self, server: Server, owner: str) -> None:
         self._server, self._owner = server, owner
+        self._joined = False  # which the server cannot tell us in check mode
         # PostgreSQL 16 tied CREATEROLE to ADMIN OPTION, and moved INHERIT to each grant.
         self._per_grant = server.connection.info.server_version >= 160000
         self._options: LiteralString = " WITH INHERIT TRUE, SET TRUE" if self._per_grant else ""
@@ -52,15 +53,23 @@ class Rights:
             names = {"login": login, "owner": self._owner, "database": database and database.name}
             raise self._ask_for("the login lacks rights", "; ".join(lacks), **names)
 
-    def join_owner(self) -> None:
-        """Only a member that inherits may act for the owner. For a role that the object manages."""
-        if not self._server.is_superuser() and not self._acts_as_owner():
-            self._server.change("GRANT {} TO CURRENT_USER" + self._options, self._owner)
+    def join_owner(self) -> bool:
+        """Only a member that inherits may act for the owner. For a role that the object manages.
+
+        Returns whether the login had to join.
+        """
+        if self._server.is_superuser() or self._joined or self._acts_as_owner():
+            return False
+        self._server.change("GRANT {} TO CURRENT_USER" + self._options, self._owner)
+        self._joined = True
+        return True
 
     def require_to_end_sessions(self, database: Entry) -> None:
         if self._server.is_superuser():
             return
         for pid, role, is_superuser in self._server.query(_OTHERS_SESSIONS, database.oid):
+            if self._joined and role == self._owner:
+                continue
             problem = f'the login may not end the session of "{role}" (pid {pid}) in {database}'
             if is_superuser:
                 raise NotYet(f"{problem}. Only a superuser can, so close that session")

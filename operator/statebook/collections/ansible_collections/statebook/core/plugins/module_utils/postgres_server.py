@@ -52,6 +52,10 @@ _DATABASES = """
 _ROLES = """
     SELECT 'role', rolname, oid, coalesce(shobj_description(oid, 'pg_authid'), ''), '', rolcanlogin
     FROM pg_roles"""
+_NEEDS_OF_A_ROLE = """
+    SELECT FROM pg_shdepend WHERE refclassid = 'pg_authid'::regclass AND refobjid = %s
+    AND CASE WHEN classid = 'pg_database'::regclass THEN objid ELSE dbid END <> ALL (%s::oid[])
+    LIMIT 1"""
 
 
 class Server:
@@ -60,6 +64,8 @@ class Server:
         self.check_mode = check_mode
         self.changed = False
         connection.execute("SET search_path = pg_catalog; SET lock_timeout = '30s'")
+        if check_mode:
+            connection.execute("SET default_transaction_read_only = on")
 
     def lock(self, role: str) -> None:
         """Take turns with the role's other users until the session ends.
@@ -76,6 +82,14 @@ class Server:
 
     def is_superuser(self) -> bool:
         return self.connection.info.parameter_status("is_superuser") == "on"
+
+    def login(self) -> str:
+        return str(self.query("SELECT current_user")[0][0])
+
+    def is_needed(self, role: Entry, without: list[Entry]) -> bool:
+        """Whether PostgreSQL would refuse to drop the role once those databases have gone."""
+        oids = [database.oid for database in without]
+        return bool(self.query(_NEEDS_OF_A_ROLE, role.oid, oids))
 
     def verifier(self, role: str) -> str:
         """Only a superuser may ask."""

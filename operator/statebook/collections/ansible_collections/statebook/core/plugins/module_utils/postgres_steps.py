@@ -13,10 +13,12 @@ Assumes that objects which share a role reach the server through the same `dbnam
 advisory locks are per database.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import psycopg
 
+from .postgres_catalog import NEW, Catalog
 from .postgres_claim import Claim
 from .postgres_marker import LEFT_BEHIND, marked
 from .postgres_powers import power_of
@@ -43,19 +45,23 @@ def doomed_name(uid: str) -> str:
 
 
 class Steps:
-    """One step for each instance: it reads the catalog once, so that check mode sees the same."""
+    """It reads the catalog once and notes each change there, so that check mode sees the same."""
 
     def __init__(self, server: Server, claim: Claim) -> None:
         self.server = server
         self.claim = claim
         server.lock(claim.owner)
-        self.databases = server.databases()
-        self.roles = server.roles()
+        self.catalog = Catalog(server.databases(), server.roles())
+        self.databases, self.roles = self.catalog.databases, self.catalog.roles
         if role := self.roles.get(claim.owner):
             power = power_of(server, role.name, claim.name, marked=claim.inherits(role))
             self.roles[role.name] = replace(role, protected=power)
         self.rights = Rights(server, claim.owner)
-        self.exists = claim.holds(self.databases.get(claim.name))
+        self._password_is_set = False
+
+    @property
+    def exists(self) -> bool:
+        return self.claim.holds(self.databases.get(self.claim.name))
 
     def stage(self) -> None:
         """If both names are free, create the database under its private name."""
@@ -66,13 +72,17 @@ class Steps:
             self.rights.require(None, manages_role=self.claim.password is not None)
             create = "CREATE DATABASE {} TEMPLATE {} ALLOW_CONNECTIONS false"
             self.server.change(create, staged, free_template(self.server))
+            self.catalog.add(Entry("database", staged, NEW, "", "", False, self.server.login()))
 
-    def converge(self) -> None:
-        """Publish a staged database, and make it and its role match. Never creates a database."""
+    def converge(self, only_drift: bool) -> None:
+        """Publish a staged database, and make it and its role match. Never creates a database.
+
+        `only_drift` is for check mode. It leaves out what a login that is no superuser does anyway.
+        """
         database = self.claim.ours_or_free(self.databases, self.claim.name)
         if database := database or self._staged():
             self._check_role()
-            self._converge(database)
+            self._converge(database, only_drift)
 
     def adopt(self, external_id: str | None, external_role: str | None) -> None:
         """Mark an existing database, its role or both as ours."""
@@ -92,11 +102,11 @@ class Steps:
         self.rights.require(database, manages_role=role in taken)
         with self.server.connection.transaction():
             if role in taken:
-                self.rights.join_owner()
+                self._join_owner()
             for entry in taken:
                 self._mark(entry, claim.holder.marker)
             if role in taken and claim.password and not self.server.is_superuser():
-                self.server.set_password(claim.owner, claim.password)
+                self._set_password(claim.password)
 
     def close(self) -> None:
         """Turn new sessions away from our database, and end those that it has."""
@@ -111,6 +121,7 @@ class Steps:
             except NotYet:  # that session began after the first check
                 self.server.change("ALTER DATABASE {} ALLOW_CONNECTIONS true", database.name)
                 raise
+            self.catalog.remark(self.catalog.edit(database, connectable=False), "its sessions end")
         if not self.server.check_mode:
             self.server.query(
                 "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
@@ -120,22 +131,31 @@ class Steps:
 
     def drop(self) -> None:
         """Drop what is ours, and leave the rest."""
-        uid = self.claim.holder.uid
-        for private in (*map(staged_name, self.claim.uids), *map(doomed_name, self.claim.uids)):
-            if private in self.databases:
-                self.server.change("DROP DATABASE {} WITH (FORCE)", private)
+        private = (*map(staged_name, self.claim.uids), *map(doomed_name, self.claim.uids))
+        dropped = [self.databases[name] for name in private if name in self.databases]
+        for database in dropped:
+            self._drop_database(database, database.name)
         if self.exists:
             self.close()
-            self._doom(self.databases[self.claim.name])
-            self.server.change("DROP DATABASE {} WITH (FORCE)", doomed_name(uid))
-            self.exists = False
+            dropped.append(database := self.databases[self.claim.name])
+            self._doom(database)
+            self._drop_database(database, doomed_name(self.claim.holder.uid))
         role = self.server.roles().get(self.claim.owner)
         # Its powers were read when the step began, and its marker is read again now.
         if role and self._drops(role) and self._drops(self.roles.get(role.name)):
-            try:
+            self._drop_role(role, dropped)
+
+    def _drop_database(self, database: Entry, present_name: str) -> None:
+        self.server.change("DROP DATABASE {} WITH (FORCE)", present_name)
+        self.catalog.remove(database)
+
+    def _drop_role(self, role: Entry, dropped: list[Entry]) -> None:
+        if not (self.server.check_mode and self.server.is_needed(role, without=dropped)):
+            with suppress(psycopg.errors.DependentObjectsStillExist):  # it has just come into use
                 self.server.change("DROP ROLE {}", role.name)
-            except psycopg.errors.DependentObjectsStillExist:
-                self._mark(role, LEFT_BEHIND)
+                return self.catalog.remove(role)
+        self._mark(role, LEFT_BEHIND)
+        return None
 
     def _staged(self) -> Entry | None:
         names = map(staged_name, self.claim.uids)
@@ -154,7 +174,7 @@ class Steps:
         self.rights.require(database, manages_role=drops_role)
         with self.server.connection.transaction():
             if drops_role:
-                self.rights.join_owner()
+                self._join_owner()
             self.rights.require_to_end_sessions(database)
 
     def _resume_creation(self, external_id: str) -> bool:
@@ -164,6 +184,7 @@ class Steps:
             return True
         if staged := self.databases.get(staged_name(external_id)):
             self.server.change("ALTER DATABASE {} RENAME TO {}", staged.name, staged_name(uid))
+            self.catalog.edit(staged, name=staged_name(uid))
         return staged is not None
 
     def _check_role(self) -> None:
@@ -175,17 +196,18 @@ class Steps:
                 "Create it, or set spec.passwordSecretRef to have it created"
             )
 
-    def _converge(self, database: Entry) -> None:
+    def _converge(self, database: Entry, only_drift: bool) -> None:
         claim, change = self.claim, self.server.change
-        if not self.server.check_mode:
+        if not only_drift:
             self.rights.require(database, manages_role=claim.password is not None)
         with self.server.connection.transaction():
             if claim.password is not None:
-                self._converge_role(claim.password)
+                self._converge_role(claim.password, only_drift)
             if database.holder != claim.holder:
-                self._mark(database, claim.holder.marker)
+                database = self._mark(database, claim.holder.marker)
             if database.name != claim.name:
                 change("REVOKE ALL ON DATABASE {} FROM PUBLIC", database.name)
+                self.catalog.remark(database, "PUBLIC loses all its rights")
                 change("ALTER DATABASE {} RENAME TO {}", database.name, claim.name)
             if database.owner != claim.owner:
                 change("ALTER DATABASE {} OWNER TO {}", claim.name, claim.owner)
@@ -195,26 +217,40 @@ class Steps:
                     claim.name,
                     claim.connection_limit,
                 )
-        self.exists = True
+        wanted = {"name": claim.name, "owner": claim.owner, "connectable": True}
+        self.catalog.edit(database, connection_limit=claim.connection_limit, **wanted)
 
-    def _converge_role(self, password: str) -> None:
+    def _converge_role(self, password: str, only_drift: bool) -> None:
         server, name = self.server, self.claim.owner
         role = self.roles.get(name)
         if role is None:
             server.change("CREATE ROLE {} LOGIN", name)
-            server.set_comment("role", name, self.claim.holder.marker)
+            role = self.catalog.add(Entry("role", name, NEW, "", "", connectable=True))
         elif not role.connectable:
             server.change("ALTER ROLE {} LOGIN", name)
-        if role and role.holder != self.claim.holder:
+            role = self.catalog.edit(role, connectable=True)
+        if role.holder != self.claim.holder:
             self._mark(role, self.claim.holder.marker)
-        if not server.check_mode:
-            self.rights.join_owner()
+        if not only_drift:
+            self._join_owner()
         if server.is_superuser():
-            stale = not verifies(server.verifier(name), password)
+            stale = not (self._password_is_set or verifies(server.verifier(name), password))
         else:  # we cannot tell, so it is never drift, and is set whenever we write
-            stale = not server.check_mode
+            stale = not only_drift
         if stale:
-            server.set_password(name, password)
+            self._set_password(password)
+
+    def _set_password(self, password: str) -> None:
+        self.server.set_password(self.claim.owner, password)
+        self._password_is_set = True
+        role = self.roles[self.claim.owner]
+        known = self.server.is_superuser() or role.oid == NEW
+        doubt = "its password is set, and only a superuser could tell whether it differs"
+        self.catalog.remark(role, "it gets a new password" if known else doubt)
+
+    def _join_owner(self) -> None:
+        if self.rights.join_owner():
+            self.catalog.remark(self.roles[self.claim.owner], "the login becomes a member")
 
     def _doom(self, database: Entry) -> None:
         doomed = doomed_name(self.claim.holder.uid)
@@ -223,6 +259,8 @@ class Steps:
             if not self.server.check_mode and self.server.databases()[doomed].oid != database.oid:
                 raise NotYet(f"{database} was replaced while it was being dropped")
 
-    def _mark(self, entry: Entry, marker: str) -> None:
-        if (comment := marked(entry.comment, marker)) != entry.comment:
-            self.server.set_comment(entry.kind, entry.name, comment)
+    def _mark(self, entry: Entry, marker: str) -> Entry:
+        if (comment := marked(entry.comment, marker)) == entry.comment:
+            return entry
+        self.server.set_comment(entry.kind, entry.name, comment)
+        return self.catalog.edit(entry, comment=comment)

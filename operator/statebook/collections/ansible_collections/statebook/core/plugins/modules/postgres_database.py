@@ -22,7 +22,8 @@ module: postgres_database
 short_description: Manage a PostgreSQL database and its owner role for one Kubernetes object
 description:
   - Changes and drops only a database or role whose comment carries the holder's marker.
-  - Every state can be repeated, also after a crash at any point. Supports check mode.
+  - Every state can be repeated, also after a crash at any point.
+  - Supports check mode and diffs. A diff says that a password is set, and never shows it.
 author: The Statebook authors
 requirements: [psycopg 3, PostgreSQL 13 or later]
 options:
@@ -80,6 +81,17 @@ options:
   external_role:
     description: For V(imported), the owner role's name, to import it without a database.
     type: str
+  pretended:
+    description: In check mode, the states that earlier calls only pretended to reach, in order.
+    type: list
+    elements: str
+    default: []
+  preview:
+    description:
+      - Makes V(present) in check mode foretell a real call. Otherwise it only looks for drift, so
+        for a login that is no superuser it checks no rights and counts no password as changed.
+    type: bool
+    default: false
 """
 
 EXAMPLES = """
@@ -98,6 +110,10 @@ exists:
   description: Whether the holder has a database of that name, after V(present) or V(absent).
   type: bool
   returned: success
+differs:
+  description: The same as C(changed), for a task that overrides that with C(changed_when).
+  type: bool
+  returned: success
 permanent:
   description: Whether the failure will last until a person acts.
   type: bool
@@ -108,8 +124,9 @@ SERVER_OPTIONS = {
     key: {"type": "str", "no_log": key == "password"}
     for key in ("host", "port", "username", "password", "dbname", "sslmode", "ca.crt")
 }
+STATES = ["staged", "present", "imported", "closed", "absent"]
 OPTIONS = {
-    "state": {"required": True, "choices": ["staged", "present", "imported", "closed", "absent"]},
+    "state": {"required": True, "choices": STATES},
     "server": {"required": True, "type": "dict", "options": SERVER_OPTIONS},
     "holder": {"required": True},
     "uid": {"required": True},
@@ -119,11 +136,13 @@ OPTIONS = {
     "connection_limit": {"type": "int", "default": -1},
     "external_id": {},
     "external_role": {},
+    "pretended": {"type": "list", "elements": "str", "choices": STATES, "default": []},
+    "preview": {"type": "bool", "default": False},
 }
 
 
-def run(options: dict[str, Any], check_mode: bool) -> dict[str, bool]:
-    """Only booleans come back: Ansible would blank out text that happens to hold a password."""
+def run(options: dict[str, Any], check_mode: bool, diff: bool = False) -> dict[str, Any]:
+    """Playbooks get only booleans: Ansible would blank out text that happens to hold a password."""
     state = options["state"]
     claim = Claim(
         Holder(options["holder"], options["uid"]),
@@ -138,18 +157,27 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, bool]:
     with connect(options["server"]) as connection:
         server = Server(connection, check_mode)
         steps = Steps(server, claim)
-        match state:
-            case "staged":
-                steps.stage()
-            case "present":
-                steps.converge()
-            case "imported":
-                steps.adopt(options["external_id"], options["external_role"])
-            case "closed":
-                steps.close()
-            case "absent":
-                steps.drop()
-    return {"changed": server.changed, "exists": steps.exists}
+        for earlier in options.get("pretended", ()) if check_mode else ():
+            _take_step(steps, earlier, options, only_drift=False)
+        server.changed = False
+        steps.catalog.forget_changes()
+        _take_step(steps, state, options, only_drift=check_mode and not options.get("preview"))
+    result = {"changed": server.changed, "exists": steps.exists}
+    return result | {"diff": steps.catalog.diff()} if diff else result
+
+
+def _take_step(steps: "Steps", state: str, options: dict[str, Any], only_drift: bool) -> None:
+    match state:
+        case "staged":
+            steps.stage()
+        case "present":
+            steps.converge(only_drift)
+        case "imported":
+            steps.adopt(options["external_id"], options["external_role"])
+        case "closed":
+            steps.close()
+        case "absent":
+            steps.drop()
 
 
 def main() -> None:
@@ -158,7 +186,8 @@ def main() -> None:
         fix = "run `pip install 'psycopg[binary]'` where the operator runs"
         module.fail_json(msg=f"{IMPORT_ERROR}: {fix}", permanent=False)
     try:
-        module.exit_json(**run(module.params, module.check_mode))
+        result = run(module.params, module.check_mode, module._diff)
+        module.exit_json(**result, differs=result["changed"])
     except (Refusal, NotYet, psycopg.Error) as error:
         module.fail_json(msg=str(error).replace("\n", " "), permanent=isinstance(error, Refusal))
 

@@ -12,6 +12,7 @@
         namespace: "{{ statebook.namespace }}"
         status: "{{ statebook.status }}"
         resized: true
+        pretended: "{{ 'Scaling' in statebook.pretended }}"
       register: scaler_found
 
     - name: Stop unless it has

@@ -23,6 +23,12 @@
             kubeconfig_secret: "{{ statebook.dependencies.kubeconfig | default(omit) }}"
             planned: "{{ objects.status.managedResources }}"
           register: objects
+          failed_when: objects is failed and not (ansible_check_mode and objects is changed)
+
+        - name: Report what would fail
+          ansible.builtin.fail:  # only now, because Ansible shows no diff of a task that fails
+            msg: "{{ objects.msg }}"
+          when: objects.partial | default(false)
       always:
         - name: Save what is managed now, and plan the next run
           ansible.builtin.set_fact:

@@ -58,12 +58,12 @@ class Cluster:
     """A refusal raises `ApiError`, and no answer at all a plain `Failure`."""
 
     def __init__(self, server: Server, headers: Mapping[str, str]) -> None:
-        self.server, self._headers = server, {**headers, "Accept": "application/json, */*"}
+        self.server, self.headers = server, {**headers, "Accept": "application/json, */*"}
         self._discovered: dict[str, Object] = {}
 
     def acting_as(self, namespace: str, service_account: str) -> "Cluster":
         user = f"system:serviceaccount:{namespace}:{service_account}"
-        return Cluster(self.server, {**self._headers, "Impersonate-User": user})
+        return Cluster(self.server, {**self.headers, "Impersonate-User": user})
 
     def request(
         self,
@@ -75,7 +75,7 @@ class Cluster:
     ) -> Any:
         """The answer as JSON, or else as text. A PATCH is a merge patch unless headers differ."""
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        sent = {**self._headers, "Content-Type": content_type, **(headers or {})}
+        sent = {**self.headers, "Content-Type": content_type, **(headers or {})}
         for tries_left in reversed(range(_TRIES)):
             answer = self.server.request(method, path, sent, body, params)
             if answer.status != 429 or not tries_left:
@@ -86,7 +86,7 @@ class Cluster:
     def watch(self, path: str, params: Mapping[str, object]) -> Iterator[tuple[str, Object]]:
         """Each event's type and object, until the server ends the stream."""
         query = {**params, "watch": "true"}
-        with self.server.stream("GET", path, self._headers, query=query) as response:
+        with self.server.stream("GET", path, self.headers, query=query) as response:
             if response.status != 200:
                 self._decoded(Answer(response.status, response.headers, response.data))
             for event in map(json.loads, response):

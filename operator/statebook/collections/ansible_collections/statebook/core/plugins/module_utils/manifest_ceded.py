@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .cluster_api import Object, annotations
-from .manifest_ownership import Fields, is_item
+from .manifest_fields import Fields, is_item
 from .sync_failure import Refusal
 
 IGNORE = "sync.statebook.dev/ignore"

@@ -14,6 +14,7 @@ MOST_OBJECTS = 1000
 
 OWNER_ANNOTATIONS = ("statebook.dev/owner", "statebook.dev/owner-uid")
 """What Statebook puts on a child that cannot have an owner reference."""
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 _API_VERSION = re.compile(r"([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[a-z0-9][a-z0-9-]*")
 _NAME = re.compile(r"(?!\.\.?$)[^/%\x00-\x1f]{1,253}")
@@ -22,7 +23,7 @@ _EXPORTED = {
     *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
 }
 """What `kubectl get -o yaml` prints about another life of the object."""
-_EXPORTED_ANNOTATIONS = {*OWNER_ANNOTATIONS, "kubectl.kubernetes.io/last-applied-configuration"}
+_EXPORTED_ANNOTATIONS = {*OWNER_ANNOTATIONS, LAST_APPLIED}
 _IDLE_HOOKS = {
     *("pre-delete", "post-delete", "pre-rollback", "post-rollback"),
     *("test", "test-success", "test-failure"),

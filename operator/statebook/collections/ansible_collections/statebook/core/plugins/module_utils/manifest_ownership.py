@@ -11,12 +11,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from .cluster_api import FIELD_MANAGER, Object
+from .manifest_fields import OURS, FieldPath, Fields, is_item, manager, merge
 
-Fields = dict[str, Any]
-"""A tree in the format FieldsV1: `f:NAME` is a field, and `k:{...}` or `v:...` a list's item."""
-FieldPath = tuple[str, ...]
-
-_OURS = (FIELD_MANAGER, "Apply")
 _KUBECTL_APPLY = {("kubectl-client-side-apply", "Update"), ("kubectl", "Apply")}
 _SHARED = {"f:metadata", "f:labels", "f:annotations", "f:finalizers", "f:ownerReferences"}
 """Many write to these, so only our own part of them ever leaves."""
@@ -27,26 +23,25 @@ class Ownership:
         self._live, self._api_version = live, api_version
         self._before: list[Object] = live["metadata"].get("managedFields") or []
         self._entries = copy.deepcopy(self._before)
-        self._own = next((each for each in self._entries if _manager(each) == _OURS), None)
+        self._own = next((each for each in self._entries if manager(each) == OURS), None)
         self._is_first_apply = self._own is None
         self.ours: Fields = self._own.get("fieldsV1", {}) if self._own else {}
         if self._is_first_apply:
-            for entry in [each for each in self._entries if _manager(each) in _KUBECTL_APPLY]:
+            for entry in [each for each in self._entries if manager(each) in _KUBECTL_APPLY]:
                 self._entries.remove(entry)
                 self._api_version = entry["apiVersion"]
-                _merge(self.ours, entry.get("fieldsV1", {}))
+                merge(self.ours, entry.get("fieldsV1", {}))
 
     def ready_for(self, obj: Object) -> list[Object] | None:
         """The managedFields to store before `obj` is applied, or None if the present ones do."""
         leaving = [] if self._is_first_apply else list(_leaving(self.ours, obj, ()))
-        is_workload = obj["apiVersion"] in ("apps/v1", "batch/v1")
-        for path in _ruled_out(obj, self._live) if is_workload else ():
+        for path in ruled_out(obj, self._live):
             leaving.append((path, True))
             node = self.ours
             for step in path:
                 node = node.setdefault(step, {})
         for entry in self._entries:
-            if entry is not self._own and _manager(entry):
+            if entry is not self._own and manager(entry):
                 for path, whole in leaving:
                     _remove(entry.get("fieldsV1", {}), path, whole)
         if self.ours and not self._own:
@@ -54,22 +49,21 @@ class Ownership:
             self._entries.append(own | {"fieldsType": "FieldsV1", "fieldsV1": self.ours})
         return None if self._entries == self._before else self._entries
 
-
-def is_item(key: str, item: Any) -> bool:
-    """Whether a key of FieldsV1 names this item. It may include defaults, such as a protocol."""
-    if key.startswith("k:") and isinstance(item, dict):
-        return all(item.get(name, value) == value for name, value in json.loads(key[2:]).items())
-    return key.startswith("v:") and bool(json.loads(key[2:]) == item)
-
-
-def _manager(entry: Object) -> tuple[str, str] | None:
-    """None for what was written through /status or /scale, which is never ours to move."""
-    return None if entry.get("subresource") else (entry.get("manager", ""), entry["operation"])
+    def removed_by(self, obj: Object) -> Iterator[FieldPath]:
+        """The fields that an apply of `obj` removes, once the managedFields are ready for it."""
+        others = [each.get("fieldsV1", {}) for each in self._entries if each is not self._own]
+        for path, _ in _leaving(self.ours, obj, ()):
+            if not any(_has(fields, path) for fields in others):
+                yield path
 
 
-def _merge(into: Fields, fields: Fields) -> None:
-    for key, below in fields.items():
-        _merge(into.setdefault(key, {}), below)
+def ruled_out(obj: Object, live: Object) -> list[FieldPath]:
+    """What is left of another choice in a strategy or a volume, which would make it invalid."""
+    return list(_ruled_out(obj, live)) if obj["apiVersion"] in ("apps/v1", "batch/v1") else []
+
+
+def _has(fields: Fields, path: FieldPath) -> bool:
+    return not path or (path[0] in fields and _has(fields[path[0]], path[1:]))
 
 
 def _leaving(ours: Fields, wanted: Any, path: FieldPath) -> Iterator[tuple[FieldPath, bool]]:
@@ -99,7 +93,6 @@ def _remove(fields: Fields, path: FieldPath, whole: bool) -> None:
 
 
 def _ruled_out(wanted: Any, live: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
-    """What is left of another choice in a strategy or a volume, which would make it invalid."""
     if not (isinstance(wanted, dict) and isinstance(live, dict)):
         return
     for key, value in wanted.items():

@@ -28,6 +28,8 @@ class Removal:
     staying: set[Entry]
     goes_anyway: Callable[[Entry], bool]
     """Asked about an object that the account may not touch."""
+    waits: bool = True
+    """False in check mode, which shows all that is to go, and must not ask a sync to poll."""
     changed: bool = False
     left: list[Entry] = field(default_factory=list)
     awaited: list[str] = field(default_factory=list)
@@ -73,8 +75,8 @@ class Removal:
                     self.staying.add(entry)
                     return True
                 if terminating(live):
-                    return self._await(f"{entry} to go")
-                if doubt := self.neighbours.awaited:
+                    return not self.waits or self._await(f"{entry} to go")
+                if self.waits and (doubt := self.neighbours.awaited):
                     return self._await(f"{doubt}, in case {entry} has moved there")
                 self.cluster.delete(path, live)
                 self.changed = True

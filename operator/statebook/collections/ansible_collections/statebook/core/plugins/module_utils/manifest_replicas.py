@@ -1,10 +1,10 @@
 """Whose a workload's count of replicas is: an autoscaler's while there is one, and else ours."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from .cluster_api import ApiError, Cluster, Object, Resource, terminating
+from .manifest_fields import Fields
 from .manifest_inventory import Entry
-from .manifest_ownership import Fields
 
 AUTOSCALER = ("autoscaling", "HorizontalPodAutoscaler")
 
@@ -14,8 +14,11 @@ _WRITE_FOR_AN_AUTOSCALER = {"kube-controller-manager", "k3s", "keda"}
 
 
 class Autoscalers:
-    def __init__(self, cluster: Cluster, wanted: Mapping[Entry, Object]) -> None:
-        self._cluster, self._wanted = cluster, wanted
+    def __init__(
+        self, cluster: Cluster, wanted: Mapping[Entry, Object], deleted: Container[Entry] = ()
+    ) -> None:
+        """In check mode, the cluster still lists those that were `deleted`."""
+        self._cluster, self._wanted, self._deleted = cluster, wanted, deleted
         self._listed: dict[str, list[Object] | None] = {}
 
     def with_count(self, entry: Entry, obj: Object, live: Object, ours: Fields) -> Object:
@@ -54,7 +57,12 @@ class Autoscalers:
         if namespace not in self._listed:
             try:
                 items = (self._cluster.get(_AUTOSCALERS.path(namespace)) or {}).get("items") or ()
-                self._listed[namespace] = [each for each in items if not terminating(each)]
+                self._listed[namespace] = [
+                    each
+                    for each in items
+                    if not terminating(each)
+                    and Entry(*AUTOSCALER, namespace, each["metadata"]["name"]) not in self._deleted
+                ]
             except ApiError as error:
                 if error.status != 403:
                     raise

@@ -1,9 +1,10 @@
 """Reads and resizes a StatefulSet or a Deployment, with no discovery and no typed models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .cluster_api import ApiError, Cluster, Resource
+from .cluster_rehearsal import Rehearsal
 from .sync_failure import Failure
 
 _PLURALS = {"StatefulSet": "statefulsets", "Deployment": "deployments"}
@@ -47,6 +48,7 @@ class Workloads:
 
     def __init__(self, cluster: Cluster, namespace: str) -> None:
         self._cluster, self._namespace = cluster, namespace
+        self.diff: list[dict[str, str]] = []
 
     def read(self, kind: str, name: str) -> Workload:
         obj = self._request("GET", kind, name)
@@ -71,6 +73,9 @@ class Workloads:
         """Only the version that was read is written. `/scale` makes it nobody's child."""
         patch = {"metadata": {"resourceVersion": workload.version}, "spec": {"replicas": size}}
         self._request("PATCH", workload.kind, workload.name, "/scale", patch)
+        name = f"{workload.kind} {self._namespace}/{workload.name}"
+        sizes = {"before": f"replicas: {workload.size}\n", "after": f"replicas: {size}\n"}
+        self.diff = [{"before_header": name, "after_header": name, **sizes}]
 
     def _request(
         self, method: str, kind: str, name: str, subresource: str = "", body: object = None
@@ -86,3 +91,22 @@ class Workloads:
             raise (Unavailable if passing else Problem)(f"{error} (HTTP {error.status})") from None
         except Failure as error:
             raise Unavailable(f"no answer about the {kind} {name}: {error}") from None
+
+
+class PretendedWorkloads(Workloads):
+    """For check mode: a resize is a dry run, after which the workload is ready at its new size."""
+
+    def __init__(self, cluster: Cluster, namespace: str, size: int | None = None) -> None:
+        """`size` is the one that an earlier task pretended to give it."""
+        super().__init__(Rehearsal(cluster), namespace)
+        self._size = size
+
+    def read(self, kind: str, name: str) -> Workload:
+        workload, size = super().read(kind, name), self._size
+        if size is None:
+            return workload
+        return replace(workload, size=size, pods=size, ready_pods=size, observed=True)
+
+    def resize(self, workload: Workload, size: int) -> None:
+        super().resize(workload, size)
+        self._size = size

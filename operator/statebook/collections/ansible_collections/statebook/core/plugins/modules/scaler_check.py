@@ -5,7 +5,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.cluster_access import own_cluster
 from ..module_utils.scaler_findings import check_plan
 from ..module_utils.scaler_results import hook_for, no_result, result
-from ..module_utils.scaler_workload import Unavailable, Workloads
+from ..module_utils.scaler_workload import PretendedWorkloads, Unavailable, Workloads
 from ..module_utils.sync_failure import Failure
 
 DOCUMENTATION = """
@@ -21,6 +21,10 @@ options:
   resized: {description: Whether only the new size fits., type: bool, default: false}
   replan:
     description: Whether a plan that does not fit gives way to one from the present size.
+    type: bool
+    default: false
+  pretended:
+    description: In check mode, take the workload to have the size that scaler_resize pretended.
     type: bool
     default: false
 """
@@ -71,6 +75,7 @@ OPTIONS = {
     "status": {"required": True, "type": "dict"},
     "resized": {"type": "bool", "default": False},
     "replan": {"type": "bool", "default": False},
+    "pretended": {"type": "bool", "default": False},
 }
 
 
@@ -79,6 +84,9 @@ def main() -> None:
     options = module.params
     try:
         workloads = Workloads(own_cluster(), options["namespace"])
+        if module.check_mode and options["pretended"]:
+            size = options["status"].get("desiredReplicas")
+            workloads = PretendedWorkloads(own_cluster(), options["namespace"], size)
         found = check_plan(
             options["status"], workloads, resized=options["resized"], replan=options["replan"]
         )

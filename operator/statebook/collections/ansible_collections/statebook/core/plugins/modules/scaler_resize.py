@@ -5,7 +5,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.cluster_access import own_cluster
 from ..module_utils.scaler_findings import resize
 from ..module_utils.scaler_results import no_result, result
-from ..module_utils.scaler_workload import Unavailable, Workloads
+from ..module_utils.scaler_workload import PretendedWorkloads, Unavailable, Workloads
 from ..module_utils.sync_failure import Failure
 
 DOCUMENTATION = """
@@ -14,6 +14,7 @@ short_description: Resize the version of a workload that was prepared
 description:
   - Writes the frozen count, only to the uid and generation that the status names as prepared.
   - Can be repeated. Look at RV(upset) and RV(unavailable) before any other result.
+  - Supports diffs, and check mode, in which the workload is ready as soon as it is resized.
 author: The Statebook authors
 options:
   namespace: {description: The namespace of the scaler and its workload., type: str, required: true}
@@ -62,11 +63,13 @@ OPTIONS = {
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec=OPTIONS)
+    module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
     try:
-        workloads = Workloads(own_cluster(), module.params["namespace"])
+        kind = PretendedWorkloads if module.check_mode else Workloads
+        workloads = kind(own_cluster(), module.params["namespace"])
         found = resize(module.params["status"], workloads)
-        module.exit_json(**result(found), stale=found.stale)
+        changes = {"changed": bool(workloads.diff), "diff": workloads.diff}
+        module.exit_json(**result(found), **changes, stale=found.stale)
     except Unavailable as outage:
         module.exit_json(**no_result(outage))
     except Failure as problem:

@@ -19,7 +19,7 @@ description:
   - For playbooks that leave every choice to it. The bundled ones make those choices themselves,
     with scaler_plan, scaler_check, scaler_resize and scaler_failure.
   - Every option but O(hooks) is the key of that name in the variable C(statebook).
-  - Can be repeated, also after a crash at any point.
+  - Can be repeated, also after a crash at any point. Check mode skips it.
 author: The Statebook authors
 options:
   hooks: {description: The role of each C(clusterRef.kind) with hooks., type: dict, required: true}

@@ -8,6 +8,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cluster_access import own_cluster
 from ..module_utils.cluster_api import ApiError, Object, terminating
+from ..module_utils.cluster_rehearsal import recorded
 from ..module_utils.manifest_objects import is_empty, read_objects
 from ..module_utils.sync_failure import Failure, Refusal, summary
 from ..module_utils.sync_family import Child, Family
@@ -28,6 +29,7 @@ description:
   - Prunes only this sync's own children, and only when nothing is amiss.
   - Writes before it prunes, so that a withdrawn child can hand its objects to a successor.
   - A problem with one artifact is reported and is no failure, so the others keep their pace.
+  - Supports check mode, and diffs, which show each manifest object by object.
 author: The Statebook authors
 options:
   sync:
@@ -80,15 +82,16 @@ class NotYet(Failure):
 
 
 class Poll:
-    def __init__(self, sync: Object, listing: Listing) -> None:
+    def __init__(self, sync: Object, listing: Listing, check_mode: bool = False) -> None:
         self._sync, self._spec, self._listing = sync, sync["spec"], listing
-        self._family = Family(own_cluster(), sync)
+        self._cluster = recorded(own_cluster(), check_mode)
+        self._family = Family(self._cluster, sync)
         self._children = self._family.children()
         self._checksums = {key: child.checksum for key, child in self._children.items()}
         self._listed = {artifact.id for artifact in listing.artifacts}
         self._problems, self._hurry = list(listing.problems), False
 
-    def run(self) -> dict[str, Any]:
+    def run(self, diff: bool = False) -> dict[str, Any]:
         listing = self._listing
         for artifact in listing.artifacts:
             self._attempt(artifact.id, partial(self._deliver, artifact))
@@ -106,7 +109,7 @@ class Poll:
         usual = next_look(self._sync, condition, self._spec.get("interval", "1m"))
         wait = SOON if self._hurry else usual
         revision = None if self._problems else listing.revision
-        return {
+        result = {
             "changed": self._family.changed,
             "checksums": checksums,
             "complete": not self._problems,
@@ -115,6 +118,7 @@ class Poll:
             "next_poll": f"{listing.retry_after}s" if listing.retry_after else wait,
             "status": {"artifacts": len(checksums), "revision": revision},
         }
+        return self._cluster.with_changes(result, diff)
 
     def _attempt(self, key: str, step: Callable[[Child], None]) -> None:
         """A child's own runs write its status, so it may have changed since it was read."""
@@ -172,14 +176,16 @@ class Poll:
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec=OPTIONS)
+    module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
     given = module.params["listing"]
     try:
         listing = Listing(**given | {"artifacts": [Artifact(**a) for a in given["artifacts"]]})
     except (KeyError, TypeError) as error:
         module.fail_json(msg=f"the source's listing is malformed: {error}")
     try:
-        module.exit_json(**Poll(module.params["sync"], listing).run())
+        module.exit_json(
+            **Poll(module.params["sync"], listing, module.check_mode).run(module._diff)
+        )
     except Failure as error:
         module.fail_json(msg=str(error))
 

@@ -1,12 +1,14 @@
 """The objects in a VidraResource's manifest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cluster_api import Object
+from ..module_utils.cluster_rehearsal import recorded
 from ..module_utils.manifest_apply import Applied, Applier
 from ..module_utils.manifest_destination import reach
 from ..module_utils.manifest_inventory import Entry, Holder, Plan, inventory_of, plan, stored
@@ -25,6 +27,7 @@ description:
   - Acts as the destination's service account, or as the user in its kubeconfig.
   - Changes and deletes only objects that carry this VidraResource's mark.
   - Hands an object over to another VidraResource of the namespace whose manifest holds it.
+  - Supports diffs, and check mode, in which each write is a dry run and nothing is waited for.
 author: The Statebook authors
 options:
   state:
@@ -70,6 +73,10 @@ look_again:
   description: With C(spec.wait), the seconds until the next look at health. Null if all is healthy.
   type: float
   returned: success of V(present)
+partial:
+  description: Whether some objects failed. The others were dealt with, as the diff shows.
+  type: bool
+  returned: unless the run was cut short
 permanent:
   description: Whether the failure will last until the spec or the Secret changes.
   type: bool
@@ -85,8 +92,11 @@ OPTIONS = {
 
 
 class Steps:
-    def __init__(self, resource: Object, secret: dict[str, str] | None) -> None:
-        self._resource, self._spec, self._to = resource, resource["spec"], reach(resource, secret)
+    def __init__(self, resource: Object, secret: dict[str, str] | None, check_mode: bool) -> None:
+        self._resource, self._spec, self._check_mode = resource, resource["spec"], check_mode
+        destination = reach(resource, secret)
+        self.cluster = recorded(destination.cluster, check_mode)
+        self._to = replace(destination, cluster=self.cluster)
         self._holder, self._before = Holder.of(resource), inventory_of(resource)
         # Its own Namespace and CRD would wait for its finalizer, while it waits for them.
         self._itself = {Entry.of(resource, "")} if self._to.operator else set()
@@ -115,7 +125,8 @@ class Steps:
         left = removal.run(pruned, delete=self._spec.get("prune", True))
         changed = applied.changed or removal.changed
         if removal.changed and any(entry[:2] == AUTOSCALER for entry in pruned):
-            applied = self._apply(wanted)  # the count that it had is ours again
+            deleted = set(pruned) - {*left, *removal.staying}
+            applied = self._apply(wanted, deleted)  # the count that it had is ours again
 
         never_made = {*applied.conflicts, *applied.untouched.difference(self._before)}
         inventory = [*held, *left, *(entry for entry in wanted if entry not in never_made)]
@@ -125,7 +136,7 @@ class Steps:
             what = "Nothing is" if held == leaving else "What it still uses is not"
             problems.append(f"{what} pruned until all else is applied")
         health = Health()
-        if self._spec.get("wait") and not problems:
+        if self._spec.get("wait") and not (problems or self._check_mode):
             health = look(self._to.cluster, self._resource, applied.written)
         result = self._result(inventory, problems or health.failures, removal.awaited)
         if "timeout" in self._spec:  # it has a default in every CRD that has these fields
@@ -145,14 +156,15 @@ class Steps:
     def _plan(self) -> Plan:
         return plan(self._to.cluster, read_objects(self._spec["manifest"]), self._to.namespace)
 
-    def _apply(self, wanted: dict[Entry, Object]) -> Applied:
+    def _apply(self, wanted: dict[Entry, Object], deleted: Container[Entry] = ()) -> Applied:
         cluster, neighbours = self._to.cluster, Neighbours(self._resource)
-        autoscalers = Autoscalers(self._to.operator or cluster, wanted)
+        autoscalers = Autoscalers(self._to.operator or cluster, wanted, deleted)
         return Applier(cluster, self._holder, neighbours, autoscalers, self._jobs).run(wanted)
 
     def _removal(self, staying: set[Entry], goes_anyway: Callable[[Entry], bool]) -> Removal:
         neighbours, staying = Neighbours(self._resource), staying | self._itself
-        return Removal(self._to.cluster, self._holder, neighbours, staying, goes_anyway)
+        waits = not self._check_mode
+        return Removal(self.cluster, self._holder, neighbours, staying, goes_anyway, waits)
 
     def _result(
         self, inventory: list[Entry], problems: list[str], waits: Sequence[str] = ()
@@ -162,6 +174,7 @@ class Steps:
         return {
             "status": status | {"cluster": self._to.identity},
             "failed": bool(problems),
+            "partial": bool(problems),
             "waiting": bool(waits),
             "msg": summary(problems or waits),
         }
@@ -172,20 +185,24 @@ def _hooks(left_out: list[str]) -> list[str]:
     return [note] if left_out else []
 
 
-def run(options: dict[str, Any]) -> dict[str, Any]:
+def run(options: dict[str, Any], check_mode: bool = False, diff: bool = False) -> dict[str, Any]:
     resource, state = options["resource"], options["state"]
     if state == "absent" and not inventory_of(resource):
         return {"waiting": False, "msg": ""}  # so a refused kubeconfig blocks no deletion
-    steps = Steps(resource, options["kubeconfig_secret"])
+    steps = Steps(resource, options["kubeconfig_secret"], check_mode)
+    if state == "planned":
+        return steps.planned()
     if state == "present":
-        return steps.present({Entry.read(entry) for entry in options["planned"]})
-    return steps.planned() if state == "planned" else steps.absent()
+        result = steps.present({Entry.read(entry) for entry in options["planned"]})
+    else:
+        result = steps.absent()
+    return steps.cluster.with_changes(result, diff)
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec=OPTIONS)
+    module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
     try:
-        module.exit_json(**run(module.params))
+        module.exit_json(**run(module.params, module.check_mode, module._diff))
     except Failure as error:
         module.fail_json(msg=str(error), permanent=isinstance(error, Refusal))
 

@@ -40,6 +40,7 @@ CHANGES = """
     - {name: guarded, fail: {}, when: not ansible_check_mode}
     - {name: guarded too, fail: {}, when: "item > 1 and not statebook['preview']", loop: [2]}
     - {name: never, fail: {}, when: false}
+    - {name: never and hidden, set_fact: {a: b}, when: false, no_log: true}
     - {name: stop, meta: end_play, when: statebook.preview}
 """
 

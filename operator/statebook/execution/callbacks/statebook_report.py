@@ -214,7 +214,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         else:
             message = cause(outcome)
         simulated, items = bool(task.check_mode), items_of(task, outcome)
-        unchecked = simulated and any(cannot_be_simulated(item, status) for item in items)
+        unchecked = simulated and any(cannot_be_simulated(task, item, status) for item in items)
         in_loop = items[0] is not outcome and context.CLIARGS.get("check")
         self.tell(
             "result",
@@ -225,13 +225,13 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             path=path,
             really_ran=not simulated and status not in ("skipped", "unreachable"),
             skipped_by_check_mode=unchecked,
-            items=self._eventful(items, status) if in_loop and not task.no_log else [],
+            items=self._eventful(task, items, status) if in_loop and not task.no_log else [],
             **describe(task),
         )
 
-    def _eventful(self, items: list[Any], status: str) -> list[str]:
+    def _eventful(self, task: Any, items: list[Any], status: str) -> list[str]:
         return [
             cut(short_label(self._get_item_label(item)))
             for item in items
-            if item.get("changed") or item.get("failed") or cannot_be_simulated(item, status)
+            if item.get("changed") or item.get("failed") or cannot_be_simulated(task, item, status)
         ]

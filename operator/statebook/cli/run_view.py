@@ -74,7 +74,7 @@ class RunView:
         for task in status.tasks:
             colour = "yellow" if task.status == "changed" else "red"
             what = style(_one_line(f"{task.status}: [{task.host}] {task.name}"), fg=colour)
-            place = _one_line(task.place + (", ignored" if task.ignored else ""))
+            place = _one_line(task.place + (", ignored or rescued" if task.ignored else ""))
             self._print(f"\n{what}  {style(place, dim=True)}")
             for line in task.message.splitlines():
                 self._print(style(line, fg=colour))

@@ -7,7 +7,7 @@ import pytest
 from statebook.local.operator import Operator
 from statebook.testing import condition
 from tests.harness.objects import is_true
-from tests.history.records import runs
+from tests.history.records import runs, wait_for_runs
 from tests.production.installing import manifests, token, write_kubeconfig
 from tests.sdk.sample import CLOSED
 
@@ -48,7 +48,8 @@ def operator(project, cluster, namespace, tmp_path):
     objects = manifests(project.watches_file, "--namespace", namespace)
     cluster.apply([obj for obj in objects if obj["kind"] not in ("Deployment", "Namespace")])
     config = write_kubeconfig(cluster, tmp_path / "operator", token(cluster, objects), namespace)
-    with Operator(project.watches_file, config, ["--timing=retry=10m"]) as operator:
+    flags = ["--timing=retry=10m", "--max-concurrent-reconciles=4"]
+    with Operator(project.watches_file, config, flags) as operator:
         operator.start()
         yield operator
 
@@ -78,12 +79,23 @@ def test_it_outlasts_a_kill_and_ends_with_an_edit_or_a_request(
     assert (is_true(polls.live, CANCELLED), is_true(polls.live, "Running")) == (True, False)
     assert "status" not in quiet.live
 
+    lost, edited = (project.subject("Usual", namespace, name) for name in ("lost", "edited"))
+    for one in (lost, edited):
+        one.create({"does": "wait"})
+    going = {one: wait_for_runs(cluster, one.first, "Running")[0] for one in (lost, edited)}
+
     operator.kill()
+    for one, run in going.items():
+        one.annotate("cancel", run.spec.id)
+    edited.edit(does="rest")
     for one in (*lasting, mute):
         (one.folder / "gate").touch()
     fails.edit(does="rest")
     operator.start()
     fails.until(lambda obj: is_true(obj, "Successful"))
+    wait_for_runs(cluster, edited.first, "Interrupted", "Succeeded")
+    lost.until(lambda obj: is_true(obj, CANCELLED))
+    wait_for_runs(cluster, lost.first, "Interrupted")
     cluster.wait_until(lambda: len(mute.runs) == 2)
     operator.stop()  # which lets any other run end
     assert [len(one.runs) for one in lasting] == [1, 1, 2, 1, 1]

@@ -9,7 +9,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from statebook.lifecycle.annotations import RECONCILE_AT
+from statebook.errors import StatebookError
+from statebook.history.playbook_run import PLAYBOOK_RUNS, RESULT, RunResult, decode, selector
+from statebook.kube.client.api import Api
+from statebook.lifecycle.annotations import CANCEL, RECONCILE_AT
 from statebook.lifecycle.observation import status_of
 from statebook.lifecycle.status import stored_conditions
 from statebook.lifecycle.tracker import digest
@@ -17,6 +20,7 @@ from statebook.lifecycle.tracker import digest
 CONDITION = "statebook.dev/Cancelled"
 ANNOTATION = "statebook.dev/cancelled"
 
+_RUN_ID = re.compile(r"[0-9a-f]{8}")
 _STORED = re.compile(r"Run (\w+) was cancelled\..* \(inputs (\w+)-(\w+)\)")
 
 
@@ -52,3 +56,25 @@ def stored_cancellation(obj: Mapping[str, Any]) -> Cancellation | None:
     texts.append((obj["metadata"].get("annotations") or {}).get(ANNOTATION))
     found = next(filter(None, (_STORED.fullmatch(str(text)[:400]) for text in texts)), None)
     return Cancellation(*found.groups()) if found else None
+
+
+async def cancellation_of_lost_run(
+    api: Api, obj: Mapping[str, Any], tracker: str
+) -> Cancellation | None:
+    """If the object names a run whose operator was killed, and has not been edited since.
+
+    Only that run's record can tell, so ask before it is marked Interrupted.
+    """
+    metadata = obj["metadata"]
+    run_id = (metadata.get("annotations") or {}).get(CANCEL, "").strip()
+    if not _RUN_ID.fullmatch(run_id):
+        return None
+    path = PLAYBOOK_RUNS.path(metadata.get("namespace") or api.credentials.namespace)
+    labels = f"{selector(metadata['uid'], run_id)},{RESULT}={RunResult.RUNNING.value}"
+    try:
+        listing = await api.request("GET", path, params={"labelSelector": labels})
+        specs = [decode(item).spec for item in listing["items"]]
+    except StatebookError:  # history is best effort
+        return None
+    unedited = next((spec for spec in specs if spec.generation == metadata.get("generation")), None)
+    return Cancellation.after(run_id, tracker, unedited.request) if unedited else None

@@ -21,7 +21,11 @@ from statebook.control.drift import LOOK_AGAIN
 from statebook.control.object_limits import refusal
 from statebook.control.reconciler import Requeue, Scope, Services
 from statebook.control.runlog import object_log
-from statebook.history.cancellation import Cancellation, stored_cancellation
+from statebook.history.cancellation import (
+    Cancellation,
+    cancellation_of_lost_run,
+    stored_cancellation,
+)
 from statebook.history.playbook_run import RunSpec
 from statebook.history.specs import spec_of
 from statebook.kube.client.api import ApiError
@@ -88,7 +92,7 @@ class SdkReconciler:
             self._drop_memory(ref)
             memory = None
         if memory is None and self._is_selected(obj):
-            memory = self._memories[ref] = self._first_memory(ref, obj)
+            memory = self._memories[ref] = await self._first_memory(ref, obj)
         waits = False
         try:
             if memory:
@@ -124,18 +128,21 @@ class SdkReconciler:
         self._limit.leave(ref)
         self._services.references.follow(ref, (), ())
 
-    def _first_memory(self, ref: Ref, obj: Object) -> _Memory:
+    async def _first_memory(self, ref: Ref, obj: Object) -> _Memory:
         watch, oversight = self._watch, self._services.oversight
         never_ran = self._has_status and not conditions.of_runs(obj)
         oversight.catch_up(watch, ref, obj, Runs() if never_ran else None)
         schedule = Schedule(self._services.timing.backoff)
-        if stored := stored_cancellation(obj):
+        cancel = stored = stored_cancellation(obj)
+        if watch.history and not stored and CANCEL in annotations_of(obj):
+            cancel = await cancellation_of_lost_run(self._services.api, obj, tracker_of(watch, obj))
+        if cancel:
             request = annotations_of(obj).get(RECONCILE_AT)
-            schedule.stay_cancelled(stored, tracker_of(watch, obj), request)
+            schedule.stay_cancelled(cancel, tracker_of(watch, obj), request)
             if watch.history:  # no run follows, which would close a record that says Running
                 oversight.archive.tidy(oversight.archive.shelf(ref, obj, watch.history.keep))
         children = Children(watch, owner_of(ref, obj), self._scope.namespaces)
-        return _Memory(children, schedule, announced=schedule.cancelled)
+        return _Memory(children, schedule, announced=stored)
 
     def _drop_memory(self, ref: Ref) -> None:
         if memory := self._memories.pop(ref, None):

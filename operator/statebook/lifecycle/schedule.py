@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from statebook.lifecycle.changes.drift import has_new_drift, has_unrepaired_drift
+from statebook.lifecycle.changes.drift import has_new_drift, has_new_status
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.record import NextRun, Record, RunRecord
 from statebook.lifecycle.rules import Rules
@@ -53,12 +53,12 @@ def next_run(rules: Rules, seen: Observation, record: Record, now: float) -> Nex
         return NextRun(min(at, planned.at) if planned else at, Reason.RETRY)
 
     # A child's status counts in any state. Only a settled object has drift and reapply runs.
-    options, drifts = [planned] if planned else [], seen.context.drifts
+    options = [planned] if planned else []
     looked = _last_look(record, before, now)
     braked = looked + _delay(rules, record.throttle.drifts)
     if state.settled and (gone or has_new_drift(seen, record)):
         options.append(NextRun(braked, Reason.DRIFT))
-    elif any(each.only_status for each in drifts) and not has_unrepaired_drift(record):
+    elif has_new_status(seen, record):
         options.append(NextRun(braked, Reason.CHILD_CHANGED))
     if state.settled and (period := seen.annotations.reapply_period) and not record.retry.failures:
         options.append(NextRun(looked + period, Reason.REAPPLY))
@@ -94,7 +94,8 @@ def throttle_note(rules: Rules, seen: Observation, record: Record) -> str | None
         )
     if record.throttle.quick_polls > THROTTLE_AFTER and rules.machine.states[record.state].settled:
         return "Throttled: statebook_requeue_after asks for another run at once, after each run."
-    if not seen.context.drifts or record.throttle.drifts < THROTTLE_AFTER:
+    news = has_new_drift(seen, record) or has_new_status(seen, record)
+    if not (seen.context.drifts and news) or record.throttle.drifts < THROTTLE_AFTER:
         return None
     names = ", ".join(str(drift.child) for drift in seen.context.drifts[:3])
     return f"Throttled: {names} keeps changing after each run. Something else may be writing it."

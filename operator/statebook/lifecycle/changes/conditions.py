@@ -1,5 +1,6 @@
 """The conditions Approved and Drifted."""
 
+from statebook.lifecycle.changes.drift import has_unrepaired_drift
 from statebook.lifecycle.changes.inputs import awaiting_approval, is_cleared
 from statebook.lifecycle.changes.values import APPROVED, DRIFTED, Findings, Plan
 from statebook.lifecycle.facts import Condition, shorten
@@ -34,7 +35,7 @@ def drifted(seen: Observation, record: Record) -> Condition:
     if findings.changed:
         fix = f"`statebook reconcile {_target(seen)}` repairs it."
         return Condition(DRIFTED, "True", "Differs", shorten(f"{message} {fix}"))
-    if findings.incomplete:
+    if findings.incomplete or has_unrepaired_drift(record):
         return Condition(DRIFTED, "Unknown", "Incomplete", shorten(message))
     return Condition(DRIFTED, "False", "NoneFound", message)
 
@@ -45,6 +46,8 @@ def summary(findings: Findings) -> str:
         parts.append(f"{_count(findings.unchecked, 'task')} that check mode could not try")
     if findings.incomplete:
         return f"{' and '.join(parts)}, and is incomplete: {findings.incomplete.rstrip('. ')}"
+    if findings.failed:
+        parts.append(f"{_count(findings.failed, 'task')} that failed")
     return " and ".join(parts)
 
 

@@ -10,9 +10,13 @@ _NAMED = 3
 
 
 def is_only_reported(rules: Rules, seen: Observation, reason: Reason) -> bool:
-    """A run that redoes work which went with a terminating object finishes a change."""
-    routine = reason in (Reason.DRIFT, Reason.REAPPLY)
-    return rules.report_drift and routine and not seen.lost_what_it_relied_on
+    """A run that redoes lost work finishes a change, so it is real.
+
+    Work is lost with a terminating object, or to the clean-up of a host, which plans a reapply.
+    """
+    routine, planned = reason in (Reason.DRIFT, Reason.REAPPLY), seen.record.runs.next_run
+    redoes = seen.lost_what_it_relied_on or (planned and planned.reason is Reason.REAPPLY)
+    return rules.report_drift and routine and not redoes
 
 
 def has_new_drift(seen: Observation, record: Record) -> bool:
@@ -22,8 +26,19 @@ def has_new_drift(seen: Observation, record: Record) -> bool:
 
 
 def has_unrepaired_drift(record: Record) -> bool:
-    report = record.changes.drift_report
-    return report is not None and bool(report.children or report.findings.changed)
+    """An edit to a child that the playbook is known to leave alone is none."""
+    if (report := record.changes.drift_report) is None:
+        return False
+    return not report.findings.nothing_to_do if report.children else report.findings.changed > 0
+
+
+def has_new_status(seen: Observation, record: Record) -> bool:
+    """Whether a child's status calls for a run. That run is real, so it must repair nothing."""
+    reported = record.changes.drift_report is not None
+    return not has_unrepaired_drift(record) and any(
+        each.only_status or (reported and each.status != each.child.status)
+        for each in seen.context.drifts
+    )
 
 
 def drift_report(seen: Observation, run: str, findings: Findings, now: float) -> DriftReport:

@@ -30,8 +30,11 @@ from statebook.lifecycle.changes.inputs import (
 from statebook.lifecycle.changes.values import Change, Changes, Findings, PreviewRecord
 from statebook.lifecycle.decisions import Decision, Hold, Preview, Start
 from statebook.lifecycle.observation import Observation
+from statebook.lifecycle.protection import not_admitted
 from statebook.lifecycle.record import Record
 from statebook.lifecycle.rules import Rules
+from statebook.lifecycle.tracker import Reason
+from statebook.lifecycle.transitions import deadline_of
 
 FRESH_FOR = 300.0
 """A run that starts later than this after its plan was confirmed is previewed once more."""
@@ -46,11 +49,18 @@ def gate(rules: Rules, seen: Observation, decide: Decide, now: float, run_id: st
     if not isinstance(due, Hold | Start) or seen.unreadable:
         return due
     changes = awaiting_approval(rules, seen)
+    state = rules.machine.states.get(seen.record.state)
+    # A change that waits does not resume a halted object, or the next state's deadline would run.
+    if changes and state and state.halted:
+        resumed = _after_moves(seen, due, decide, now)
+        due = resumed if isinstance(resumed, Start) else due
     if isinstance(due, Hold):
         if changes:
             due = replace(due, record=replace(due.record, hosts=seen.record.hosts))
         return _on_request(seen, due, decide, now, run_id) if seen.asks_for_preview else due
-    held = Hold(replace(seen.record, generation=seen.inputs.generation))
+    deadline = deadline_of(rules.machine.states[due.record.state], seen.record)
+    until = deadline if due.record.state == seen.record.state else None
+    held = Hold(replace(seen.record, generation=seen.inputs.generation), until)
     if changes:
         return _through_approval(rules, seen, held, due, now, run_id)
     if seen.asks_for_preview:
@@ -76,6 +86,15 @@ def _tidied(rules: Rules, seen: Observation) -> Changes:
     )
 
 
+def _after_moves(seen: Observation, due: Decision, decide: Decide, now: float) -> Decision:
+    """Passing a deadline, and leaving a halted state without a playbook, each take a step."""
+    left = {seen.record.state}
+    while isinstance(due, Hold) and due.until == now and due.record.state not in left:
+        left.add(due.record.state)
+        due = decide(replace(seen, record=due.record))
+    return due
+
+
 def _through_approval(
     rules: Rules, seen: Observation, held: Hold, due: Start, now: float, run_id: str
 ) -> Decision:
@@ -84,7 +103,7 @@ def _through_approval(
     def saying(message: str, record: Record) -> Hold:
         """New playbooks that wait leave the object as Ready as it was."""
         stays_ready = only_revision and record.progress.tracker is not None
-        return Hold(record, waiting=None if stays_ready else message)
+        return Hold(record, held.until, waiting=None if stays_ready else message)
 
     plan = seen.record.changes.plan
     if plan is None or plan.state != due.record.state:
@@ -95,7 +114,7 @@ def _through_approval(
         note = f"Waiting for approval of plan {plan.id}."
         held = replace(saying(note, unconfirmed), note=note)
     elif seen.context.paced:
-        held = Hold(unconfirmed, note=seen.context.paced)
+        held = Hold(unconfirmed, held.until, note=seen.context.paced)
     elif plan.confirmed_at is not None and abs(now - plan.confirmed_at) <= FRESH_FOR:
         return _let_through(rules, seen, due, None if plan.harmless else plan.id)
     else:
@@ -106,26 +125,38 @@ def _through_approval(
 
 def _let_through(rules: Rules, seen: Observation, due: Start, plan: str | None) -> Start:
     approved = approve_present_inputs(seen, plan) if rules.approval else None
-    record = due.record.with_changes(plan=None, approved=approved, drift_report=None)
+    # The playbook for hosts that left repairs nothing.
+    report = due.record.changes.drift_report if due.reason is Reason.HOSTS_REMOVED else None
+    record = due.record.with_changes(plan=None, approved=approved, drift_report=report)
     return replace(due, record=record)
 
 
 def _on_request(seen: Observation, held: Hold, decide: Decide, now: float, run_id: str) -> Hold:
     """Previews what `reconcile-at` would start. Pausing, editing and previewing is a fair order."""
+    if held.until == now:
+        return held  # a later step goes on by itself
     seen = replace(seen, annotations=replace(seen.annotations, skip=False))
     due = decide(seen)
     if not isinstance(due, Start):
         asked = replace(seen.annotations, request=seen.annotations.request or "")
         unanswered = replace(seen.record, runs=replace(seen.record.runs, request=None))
-        due = decide(replace(seen, annotations=asked, record=unanswered))
+        seen = replace(seen, annotations=asked, record=unanswered)
+        due = _after_moves(seen, decide(seen), decide, now)
     if isinstance(due, Start):
         return _preview(seen, held, due, now, run_id)
-    if isinstance(due, Hold) and (seen.context.hosts.busy or due.until == now == held.until):
-        return held  # a later step goes on by itself
+    if isinstance(due, Hold) and seen.context.hosts.busy:
+        return held
+    if isinstance(due, Hold) and due.until == now and _is_about_to_protect(seen):
+        return replace(held, until=now)
     why = (due.stalled or due.waiting or due.note) if isinstance(due, Hold) else None
     findings = Findings(incomplete=why or "No playbook would run.")
     answer = PreviewRecord(run_id, now, seen.annotations.preview, now, findings)
     return replace(held, record=held.record.with_changes(preview=answer))
+
+
+def _is_about_to_protect(seen: Observation) -> bool:
+    """This step stores the `Use`, and the next one adds the finalizer."""
+    return any(not (each.deleting or each.refusal) for each in not_admitted(seen))
 
 
 def _preview(

@@ -3,10 +3,13 @@
 from dataclasses import astuple, replace
 
 from statebook.lifecycle.changes.values import Approved, Change, Inputs, Plan
+from statebook.lifecycle.machine import CREATING, DELETION_STATES
 from statebook.lifecycle.observation import Observation
 from statebook.lifecycle.record import Record
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.tracker import digest
+
+_NO_INPUTS = ("apiVersion", "metadata", "status")
 
 
 def inputs_of(seen: Observation) -> Inputs:
@@ -27,15 +30,18 @@ def basis_of(seen: Observation) -> str:
 def approved_so_far(seen: Observation, record: Record) -> Approved | None:
     """What ran before the kind had `approval` counts as approved. None if nothing ever ran."""
     if approved := record.changes.approved:
-        return replace(approved, creating=approved.creating and not record.progress.tracker)
+        creating = approved.creating or (approved.deleting and not seen.deleting)  # from a backup
+        return replace(approved, creating=creating and not record.progress.tracker)
     if (last := record.runs.running or record.runs.last_run) is None:
         return None
     now, ran = inputs_of(seen), last.inputs
+    deleting = seen.deleting and any(state.name == last.state for state in DELETION_STATES)
     # A deletion adds one to the generation.
-    unedited = seen.inputs.generation - ran.generation in (0, seen.deleting)
+    unedited = seen.inputs.generation - ran.generation in (0, seen.deleting and not deleting)
     dependencies = ran.dependencies[: len(ran.dependencies) - len(seen.listed_hosts)]
     inputs = Inputs(now.spec if unedited else "", dependencies, ran.revision, now.external)
-    return Approved(inputs, deleting=seen.deleting and seen.inputs.generation == ran.generation)
+    creating = not record.upstream.owned or record.state == CREATING
+    return Approved(inputs, None, creating and not record.progress.tracker, deleting)
 
 
 def changes_of(seen: Observation) -> set[Change]:
@@ -80,7 +86,7 @@ def approve_present_inputs(seen: Observation, plan: str | None) -> Approved:
 
 def _spec_digest(seen: Observation) -> str:
     """Of all that a generation counts. With the uid, so that no approval passes to a copy."""
-    content = {k: v for k, v in seen.object.items() if k not in ("metadata", "status")}
+    content = {k: v for k, v in seen.object.items() if k not in _NO_INPUTS}
     try:
         return digest(content, seen.uid)
     except RecursionError:  # an object that is nested too deeply can still be deleted

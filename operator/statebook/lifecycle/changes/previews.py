@@ -7,7 +7,7 @@ it takes the same states in the same order as the real change would, given the s
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from statebook.lifecycle.changes.drift import drift_report
+from statebook.lifecycle.changes.drift import drift_report, is_only_reported
 from statebook.lifecycle.changes.inputs import awaiting_approval, basis_of, is_cleared
 from statebook.lifecycle.changes.values import Findings, Plan
 from statebook.lifecycle.decide import decide_freely
@@ -67,13 +67,16 @@ def after_preview(
     """`before` is the object that was previewed, and `after` the one about to be written."""
     record, ran = after.record, after.record.changes.preview
     assert ran
+    before = replace(before, record=preview.record)  # as corrected, if it was lost or restored
     record = record.with_changes(preview=replace(ran, finished_at=now, findings=findings))
     if basis_of(after) != basis_of(before):
         return record
     if awaiting_approval(rules, before):
         return record.with_changes(plan=_plan(rules, before, preview, findings, now, cancelled))
     applied = before.record.progress.tracker == before.inputs and not before.deleting
-    if not (rules.report_drift and applied):
+    # A preview that took a run's place must leave a report, or that run would be due again.
+    reports = applied or is_only_reported(rules, before, preview.start.reason)
+    if not (rules.report_drift and reports):
         return record
     if preview.start.reason is Reason.DRIFT:
         drifts = count_drift(rules, record, ran.started_at)

@@ -40,12 +40,14 @@ class Findings(CamelCase):
     """Tasks that check mode skipped. A real run may do anything in them."""
     really_ran: int = 0
     """Tasks with `check_mode: false`."""
+    failed: int = 0
+    """Tasks that failed in check mode. Even if that was ignored, a real run may act in them."""
     incomplete: str | None = None
     """Why it did not get to the end of the change."""
 
     @property
     def nothing_to_do(self) -> bool:
-        return not (self.changed or self.unchecked or self.incomplete)
+        return not (self.changed or self.unchecked or self.failed or self.incomplete)
 
 
 @dataclass(frozen=True)
@@ -127,8 +129,8 @@ class Changes(CamelCase):
 
     Invariants
     - `preview` is stored before it starts. A step that finds it without findings follows a crash.
-    - `approved` takes new inputs only in the write that starts a real run, which also clears `plan`
-      and `drift_report`.
+    - `approved` takes new inputs only in the write that starts a real run, which also clears
+      `plan`. If that run is of a state's playbook, it clears `drift_report` too.
     """
 
     preview: PreviewRecord | None = None

@@ -39,6 +39,11 @@ CHANGES = """
     - {name: touch, file: {path: "{{ folder }}/playbooks/t.j2", state: touch}}
     - {name: guarded, fail: {}, when: not ansible_check_mode}
     - {name: guarded too, fail: {}, when: "item > 1 and not statebook['preview']", loop: [2]}
+    - {name: hidden, command: "true", no_log: true}
+    - {name: hidden and never, command: "true", no_log: true, when: false}
+    - {name: hidden items, command: "true", no_log: true, loop: [1], when: item > 1}
+    - {name: some items, command: "true", args: {creates: "{{ item or omit }}"},
+       loop: [/, ""]}
     - {name: never, fail: {}, when: false}
     - {name: never and hidden, set_fact: {a: b}, when: false, no_log: true}
     - {name: stop, meta: end_play, when: statebook.preview}
@@ -94,7 +99,9 @@ async def test_a_preview_names_each_change_and_comes_out_the_same_again(
         again, same, _ = await preview(CHANGES, value="2", **given)
     assert same | {"touch": ""} == diffs | {"touch": ""}
     assert again == found
-    assert (found.changed, found.unchecked, found.really_ran) == (9, 3, 0)
+    assert (found.changed, found.unchecked, found.really_ran) == (9, 5, 0)
+    unchecked = [name for name, result in results.items() if result.skipped_by_check_mode]
+    assert unchecked == ["guarded", "guarded too", "hidden", "some items"]
     assert diffs["edit"].split() == (
         f"--- before: ConfigMap {namespace}/old +++ after: ConfigMap {namespace}/old "
         '@@ -1,5 +1,5 @@ { "data": { - "a": "1" + "a": "2" } }'

@@ -27,6 +27,7 @@ from statebook.execution.hooks.results import (
     part,
     short_label,
 )
+from statebook.execution.hooks.skips import Skips
 from statebook.execution.hooks.variables import PREFIX, Assignments, BadFact, Converter
 from statebook.execution.settings import FOLDER_VARIABLE
 
@@ -86,7 +87,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         diffs.install()
         diffs.mask_with(self._mask_diff)
         targets.install(self.tell, self.ask)  # first, so that Assignments sees what it leaves out
-        self._assignments = Assignments()
+        self._assignments, self._skips = Assignments(), Skips()
         self._dispatches = Dispatches(lambda how, task: self.ask("lost", how=how, **describe(task)))
 
     @_or_fail
@@ -214,7 +215,6 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         else:
             message = cause(outcome)
         simulated, items = bool(task.check_mode), items_of(task, outcome)
-        unchecked = simulated and any(cannot_be_simulated(task, item, status) for item in items)
         in_loop = items[0] is not outcome and context.CLIARGS.get("check")
         self.tell(
             "result",
@@ -224,14 +224,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             ignored=ignored,
             path=path,
             really_ran=not simulated and status not in ("skipped", "unreachable"),
-            skipped_by_check_mode=unchecked,
-            items=self._eventful(task, items, status) if in_loop and not task.no_log else [],
+            skipped_by_check_mode=self._skips.unchecked,
+            items=self._eventful(items, status) if in_loop and not task.no_log else [],
             **describe(task),
         )
 
-    def _eventful(self, task: Any, items: list[Any], status: str) -> list[str]:
+    def _eventful(self, items: list[Any], status: str) -> list[str]:
         return [
             cut(short_label(self._get_item_label(item)))
             for item in items
-            if item.get("changed") or item.get("failed") or cannot_be_simulated(task, item, status)
+            if item.get("changed") or item.get("failed") or cannot_be_simulated(item, status)
         ]

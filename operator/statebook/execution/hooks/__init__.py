@@ -51,6 +51,7 @@ elif RELEASE < (2, 21):
 else:
     NEEDS["ansible._internal._task:HostTaskResult.__init__"] = "utr"
     NEEDS["ansible._internal._task:UnifiedTaskResult.__init__"] = "ansible_facts diff result_data"
+    NEEDS["ansible._internal._task:UnifiedTaskResult.as_result_dict"] = ""
 
 
 def around(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:

@@ -8,10 +8,6 @@ from typing import Any
 MAX_TEXT = 8 * 1024
 
 _OF_PREVIEWS = re.compile(r"""\bansible_check_mode\b|\bstatebook(?:\.|\[\s*["'])preview\b""")
-_ALWAYS_SIMULATED = {
-    *("assert", "debug", "fail", "include_vars", "set_fact"),
-    *("blockinfile", "copy", "file", "k8s", "k8s_info", "lineinfile", "slurp", "template", "user"),
-}
 
 
 def part(result: Any, name: str) -> Any:
@@ -35,12 +31,10 @@ def items_of(task: Any, outcome: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     return [item for item in items or () if isinstance(item, Mapping)] or [outcome]
 
 
-def cannot_be_simulated(task: Any, item: Mapping[str, Any], status: str) -> bool:
+def cannot_be_simulated(item: Mapping[str, Any], status: str) -> bool:
     """Modules word this as they like. Only a false `when` or an empty loop gives a reason."""
     if not item.get("skipped", status == "skipped"):
         return False
-    if "censored" in item and task.action.rpartition(".")[2] in _ALWAYS_SIMULATED:
-        return asks_about_previews(task.when)  # `no_log` has hidden the reason
     unexplained = not {"skip_reason", "skipped_reason"} & item.keys()
     return unexplained or asks_about_previews(item.get("false_condition"))
 

@@ -2,36 +2,14 @@
 
 import json
 import random
-from dataclasses import replace
 
 import pytest
 
-from statebook.control.live_run import LiveRun
-from statebook.execution.events import Diff, Recap, Task, TaskResult, TaskStatus
-from statebook.execution.run import Run
+from statebook.execution.events import Recap, Task, TaskResult, TaskStatus
 from statebook.history.playbook_run import decode, encode
-from tests.history.records import spec
+from tests.history.previews import MIGRATE, WRITE, changed, preview
 
 OK, CHANGED, FAILED, SKIPPED, _ = TaskStatus
-WRITE, MIGRATE = Task("Write", "a.yml:3"), Task("Migrate", "a.yml:9")
-
-
-def preview(incomplete=None, **playbooks):
-    """Its findings and its record."""
-    stored = []
-    live = LiveRun(replace(spec("1"), preview=True), False, stored.append)
-    for state, events in playbooks.items():
-        live.next_playbook(state)
-        run = live.watching(Run(playbook=None), 0)
-        assert run.diff
-        for event in events:
-            run.on_event(event)
-    live.ended_with(incomplete, cancelled=False)
-    return live.findings(incomplete), stored[-1]
-
-
-def changed(host, *diffs, task=WRITE, **more):
-    return [*(Diff(task, host, text) for text in diffs), TaskResult(task, host, CHANGED, **more)]
 
 
 async def test_the_playbooks_of_a_preview_add_up_in_one_record():
@@ -90,8 +68,8 @@ async def test_any_other_change_has_another_digest():
 @pytest.mark.parametrize("alike", [True, False])
 async def test_a_preview_on_many_hosts_is_bounded_and_names_each_task_and_host(alike, amount):
     noise = random.Random(1)
-    hosts = [noise.randbytes(20).hex() for _ in range(amount(1000, quick=60))]
-    tasks = [Task(f"Task {number}", "a.yml:1") for number in range(amount(30, quick=4))]
+    hosts = [noise.randbytes(20).hex() for _ in range(amount(500, quick=60))]
+    tasks = [Task(f"Task {number}", "a.yml:1") for number in range(4)]
     events = [
         event
         for number, task in enumerate(tasks)

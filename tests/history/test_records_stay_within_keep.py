@@ -38,7 +38,7 @@ class Site:
         about = replace(spec(run_id, next(self.clock), routine, self.obj), **more)
         return PlaybookRun(about, RunStatus(result, counts=Counts(changed=changed)))
 
-    def operate(self, *records, lost=None):
+    def operate(self, *records, lost=None, named=""):
         """One operator's life. Returns the ids of the records that it leaves."""
         self.methods, self.warnings, complaints = [], [], Complaints()
 
@@ -51,6 +51,7 @@ class Site:
                 api.methods = self.methods
                 archive = Archive(api, Backoff(), complain)
                 shelf = archive.shelf(Ref.of(CONFIG_MAPS, self.obj), self.obj, 3)
+                archive.keep_named(shelf, frozenset(named))
                 archive.tidy(shelf, lost)
                 await shelf.worker
                 for record in records:
@@ -98,6 +99,14 @@ def test_previews_replace_each_other_and_only_one_that_was_applied_takes_a_place
     assert site.operate(preview("t", plan="x"), preview("u", plan="y")) == "d e f u"
     assert site.operate(run("g", plan="y"), preview("v", routine=True, changed=0)) == "f u g v"
     assert site.operate(run("h"), run("i")) == "g v h i"
+
+
+def test_the_preview_that_a_plan_names_stays_until_it_is_named_no_more(site):
+    run, preview = site.run, partial(site.run, preview=True)
+    assert site.operate(preview("p"), preview("q", RUNNING), named="p") == "p q"
+    # A crash cut q short, so the plan still names p.
+    assert site.operate(preview("r"), *map(run, "abcd"), named="p") == "p r b c d"
+    assert site.operate(named="r") == "r b c d"
 
 
 def test_a_run_whose_operator_died_ends_as_interrupted_with_or_without_a_record(site):

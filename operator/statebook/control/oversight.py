@@ -42,10 +42,13 @@ class Oversight:
 
     def catch_up(self, entry: Entry, ref: Ref, obj: Mapping[str, Any], runs: Runs | None) -> None:
         """Brings history in line with the runs that an object names. None if it cannot tell."""
-        preview = changes_of(obj).preview
+        changes = changes_of(obj)
+        preview = changes.preview
         if not (entry.history or preview):
             return
         shelf = self._shelf(entry, ref, obj)
+        reports = (changes.plan, changes.drift_report)
+        self.archive.keep_named(shelf, frozenset(each.run for each in reports if each))
         if preview and preview.id != shelf.latest_preview:  # another operator made it
             shelf.latest_preview, shelf.kept = preview.id, None
             if (preview.finished_at or math.inf) - preview.started_at > FOLLOW_EVERY / 2:
@@ -80,7 +83,8 @@ class Oversight:
         if self._asked.get(ref) == spec.id:
             live.cancelled.set()
         if spec.drifted:
-            self._tell(obj, "Drift", f"{'; '.join(spec.drifted)}. Run {spec.id} follows.")
+            what = "Preview" if spec.preview else "Run"
+            self._tell(obj, "Drift", f"{'; '.join(spec.drifted)}. {what} {spec.id} follows.")
         try:
             yield live
         except Exception as error:

@@ -64,6 +64,8 @@ class Shelf:
     latest_run: str | None = None
     """The id of the last one that this process has heard of."""
     latest_preview: str | None = None
+    named: frozenset[str] = frozenset()
+    """The ids of the previews that the object's status refers to."""
     running: str | None = None
     pending: dict[str, PlaybookRun] = field(default_factory=dict)
     lost: RunSpec | None = None
@@ -97,9 +99,14 @@ class Archive:
         shelf.running = run.spec.id if run.status.result is RunResult.RUNNING else None
         if len(shelf.pending) > shelf.keep:  # the API server is not keeping up
             waiting = {run_id: Kept.of(each) for run_id, each in shelf.pending.items()}
-            for run_id in surplus(waiting, shelf.keep + 1, run.spec.id):
+            for run_id in surplus(waiting, shelf.keep + 1, run.spec.id, shelf.named):
                 del shelf.pending[run_id]
         self._wake(shelf)
+
+    def keep_named(self, shelf: Shelf, named: frozenset[str]) -> None:
+        released, shelf.named = shelf.named - named, named
+        if released:
+            self._wake(shelf)
 
     def tidy(self, shelf: Shelf, lost: RunSpec | None = None) -> None:
         """Finishes what an earlier operator may have left undone."""
@@ -169,9 +176,8 @@ class Archive:
             await self._write(shelf, kept, run)
             if shelf.pending.get(run.spec.id) is run:
                 del shelf.pending[run.spec.id]
-        await self._delete(
-            shelf, kept, list(kept) if shelf.discarded else surplus(kept, shelf.keep)
-        )
+        extra = list(kept) if shelf.discarded else surplus(kept, shelf.keep, named=shelf.named)
+        await self._delete(shelf, kept, extra)
 
     async def _list(self, shelf: Shelf) -> dict[str, Kept]:
         listing = await self._api.request(
@@ -202,7 +208,7 @@ class Archive:
 
     async def _write(self, shelf: Shelf, kept: dict[str, Kept], run: PlaybookRun) -> None:
         name = name_for(run, kept)
-        extra = surplus({**kept, name: Kept.of(run)}, shelf.keep, name)
+        extra = surplus({**kept, name: Kept.of(run)}, shelf.keep, name, shelf.named)
         await self._delete(shelf, kept, [each for each in extra if each != name])
         if name in extra and name not in kept:
             return

@@ -1,7 +1,7 @@
 """Which of an object's PlaybookRuns are kept, and under what names."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,14 +58,16 @@ def name_for(run: PlaybookRun, kept: Mapping[str, Kept]) -> str:
     return re.sub(r"[^a-z0-9]+", "-", f"{owner.kind}-{owner.name[:150]}-{suffix}".lower())
 
 
-def surplus(kept: Mapping[str, Kept], keep: int, newest: str | None = None) -> list[str]:
+def surplus(
+    kept: Mapping[str, Kept], keep: int, newest: str | None = None, named: Collection[str] = ()
+) -> list[str]:
     """The names of the records to delete. `newest` is so, whatever the clocks of replicas said.
 
     The latest uneventful run stays only if the others leave room. While it is still running it
     stays in any case, so that it can be followed.
 
     A preview counts as a change once its plan has been applied. Any other takes no run's place, and
-    stays until a later one has ended, since it may show a plan that is waiting.
+    stays until a later one has ended, and while it is `named` by a waiting plan or a drift report.
     """
     names = sorted(kept, key=lambda name: (name == newest, kept[name].started_at), reverse=True)
     previews = [name for name in names if kept[name].preview]
@@ -77,4 +79,4 @@ def surplus(kept: Mapping[str, Kept], keep: int, newest: str | None = None) -> l
     if routine and (len(staying) < keep or kept[routine].running):
         staying.append(routine)
     staying += previews[:1] + [name for name in previews if not kept[name].running][:1]
-    return [name for name in names if name not in staying]
+    return [name for name in names if name not in staying and kept[name].id not in named]

@@ -1,17 +1,22 @@
 """The client that tests use: it adds waits, which check every version that they see."""
 
 import time
+import uuid
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Generic, TypeVar
 
-from statebook.history.playbook_run import PLAYBOOK_RUNS, PlaybookRun, decode, selector
+from statebook.history.installation import playbook_run_crd
+from statebook.history.playbook_run import PLAYBOOK_RUNS, PlaybookRun, RunResult, decode, selector
 from statebook.kube.secrets import MADE_FOR, decoded
+from statebook.lifecycle.changes.values import APPROVE, PREVIEW_AT, Plan
 from statebook.local.api import ApiError, Object
 from statebook.local.client import Client
 from statebook.local.control_plane import ControlPlane
 from statebook.local.operator import Operator
 from statebook.testing.conditions import condition, describe, is_ready, label, state
 from statebook.testing.invariants import check_conditions
+from statebook.testing.plans import Previewed, answered_preview, waiting_plan
 
 T = TypeVar("T")
 
@@ -120,6 +125,52 @@ class Cluster(Client):
         uid = obj["metadata"].get("uid") or self.get(obj)["metadata"]["uid"]
         found = self.request("GET", PLAYBOOK_RUNS.path(), params={"labelSelector": selector(uid)})
         return sorted(map(decode, found["items"]), key=lambda run: run.spec.started_at)
+
+    def wait_plan(
+        self, obj: Object, besides: Previewed | None = None, timeout: float = TIMEOUT
+    ) -> Previewed:
+        """The plan that waits for approval at the object's present generation.
+
+        A change to a dependency or a playbook makes no generation, so name the plan from before it.
+        """
+        __tracebackhide__ = True
+
+        def find(live: Object | None) -> Plan | None:
+            plan = waiting_plan(live)
+            return None if plan and besides and plan.id == besides.id else plan
+
+        plan = find(self._wait(obj, find, "had no waiting plan", timeout))
+        assert plan
+        return Previewed.of(plan.findings, self._ended_run(obj, plan.run, timeout), plan)
+
+    def approve(self, obj: Object, plan: Previewed | None = None) -> Previewed:
+        """Approves that plan, or the one that waits. It does not wait for the run."""
+        __tracebackhide__ = True
+        plan = plan or self.wait_plan(obj)
+        assert plan.id, "that is a preview and not a plan; get one from wait_plan"
+        self.patch(obj, {"metadata": {"annotations": {APPROVE: plan.id}}})
+        return plan
+
+    def preview(self, obj: Object, timeout: float = TIMEOUT) -> Previewed:
+        """Has the operator make a preview now, with or without `approval`."""
+        __tracebackhide__ = True
+        self.apply([playbook_run_crd()])  # a project without `history` has none
+        request = str(uuid.uuid4())
+        self.patch(obj, {"metadata": {"annotations": {PREVIEW_AT: request}}})
+        find = partial(answered_preview, request)
+        made = find(self._wait(obj, find, "was not previewed", timeout))
+        assert made and made.findings
+        assert made.findings.states, f"{label(obj)} cannot be previewed: {made.findings.incomplete}"
+        return Previewed.of(made.findings, self._ended_run(obj, made.id, timeout))
+
+    def _ended_run(self, obj: Object, run_id: str, timeout: float) -> PlaybookRun:
+        __tracebackhide__ = True
+
+        def ended() -> PlaybookRun | None:
+            runs = (run for run in self.runs(obj) if run.spec.id == run_id)
+            return next((run for run in runs if run.status.result is not RunResult.RUNNING), None)
+
+        return self.wait_until(ended, timeout)
 
     def history(self, obj: Object) -> list[Object]:
         """This copy of the object and every later version up to now, each one checked.

@@ -1,0 +1,1 @@
+"""Fetches, approves and explains an object's plans, with no more than its owner's rights."""

@@ -20,6 +20,7 @@ from statebook.config.watches.entries import entry_fields
 from statebook.config.watches.environment import Placeholders
 from statebook.config.watches.hosts import build_hosts
 from statebook.config.watches.machines import build_guards, build_machine
+from statebook.config.watches.rollout import build_rollout
 from statebook.config.watches.schema import SdkSchema, WatchSchema
 from statebook.config.watches.sdk_entries import (
     former_watch,
@@ -148,6 +149,7 @@ def _states_watch(
             hosts=hosts.rules,
             approval=build_approval(given.approval, cleans_up, place / "approval"),
             report_drift=given.drift == "report",
+            rollout=build_rollout(given.rollout, place / "rollout"),
         ),
         revision=revision(playbooks, given.vars, sources, layout.root),
         dependencies=dependencies,

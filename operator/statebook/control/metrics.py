@@ -49,6 +49,12 @@ HOST_RESULTS = Counter(
 WAITING_FOR_HOSTS = Gauge(
     "statebook_waiting_for_hosts", "Objects that wait for another object's run on a shared host."
 )
+ROLLOUT_OBJECTS = Gauge(
+    "statebook_rollout_objects", "Objects, by where they are in a rollout.", ["kind", "standing"]
+)
+ROLLOUT_HALTED = Gauge(
+    "statebook_rollout_halted", "1 while failures keep a revision from further objects.", ["kind"]
+)
 LEADER = Gauge("statebook_leader", "1 while this replica is at work, 0 while it stands by.")
 SHARDS = Gauge("statebook_shards", "How many replicas should be at work.")
 

@@ -41,6 +41,7 @@ from statebook.lifecycle.managers import manages, with_this_manager
 from statebook.lifecycle.observation import MissingDependency, Observation
 from statebook.lifecycle.record import Record
 from statebook.lifecycle.recovery import recover
+from statebook.lifecycle.rollout.standing import with_trial
 from statebook.lifecycle.rules import Rules
 from statebook.lifecycle.schedule import next_run, throttle_note
 from statebook.lifecycle.start import begin_run, commit_to_change
@@ -63,7 +64,8 @@ def decide(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision
     if not seen.deleting:
         record = with_this_manager(seen, record)
     freely = partial(decide_freely, rules, now=now, run_id=run_id)
-    return with_relations(seen, gate(rules, replace(seen, record=record), freely, now, run_id))
+    gated = gate(rules, replace(seen, record=record), freely, now, run_id)
+    return with_trial(rules, seen, with_relations(seen, gated))
 
 
 def decide_freely(rules: Rules, seen: Observation, now: float, run_id: str) -> Decision:

@@ -15,6 +15,7 @@ from statebook.lifecycle.counts import Counts
 from statebook.lifecycle.durations import Time
 from statebook.lifecycle.hosts.values import NO_HOSTS, Roster
 from statebook.lifecycle.related import Chain, Use
+from statebook.lifecycle.rollout.values import Trial
 from statebook.lifecycle.terminating import Terminating
 from statebook.lifecycle.tracker import Reason, Tracker
 
@@ -200,6 +201,7 @@ class Record(CamelCase):
     runs: Runs = Runs()
     throttle: Throttle = Throttle()
     changes: Changes = NO_CHANGES
+    trial: Trial | None = None
 
     hosts: Roster = NO_HOSTS
     children: tuple[Child, ...] = ()

@@ -6,6 +6,7 @@ from statebook.lifecycle.backoff import Backoff
 from statebook.lifecycle.changes.values import ApprovalRules
 from statebook.lifecycle.hosts.values import HostRules
 from statebook.lifecycle.machine import LIFECYCLE, Machine
+from statebook.lifecycle.rollout.values import RolloutRules
 
 FieldPath = tuple[str, ...]
 """`spec.replicas` as `("spec", "replicas")`."""
@@ -43,3 +44,4 @@ class Rules:
     hosts: HostRules | None = None
     approval: ApprovalRules | None = None
     report_drift: bool = False
+    rollout: RolloutRules | None = None

@@ -7,8 +7,9 @@ from statebook.kube.client.api import Api
 from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.annotations import RECONCILE_AT
+from statebook.lifecycle.changes.inputs import is_cleared
 from statebook.lifecycle.decide import decide
-from statebook.lifecycle.decisions import Hold, Ignore, Release, Start
+from statebook.lifecycle.decisions import Hold, Ignore, Preview, Release, Start
 from statebook.lifecycle.durations import format_duration, format_time
 from statebook.lifecycle.hosts.plan import next_removal
 from statebook.lifecycle.observation import Context, Observation, observe
@@ -23,6 +24,7 @@ from statebook.styles.registry import style_of
 from statebook.triage.credentials import credential_lines
 from statebook.triage.hosts import host_lines
 from statebook.triage.related import ChildReport, child_reports, observe_as_operator
+from statebook.triage.rollout import as_paced, rollout_lines
 from statebook.triage.runs.feed import Feed
 from statebook.triage.runs.scene import Scene
 from statebook.triage.targets import Kind
@@ -55,7 +57,9 @@ async def explain(api: Api, kind: Kind, obj: Object, now: float) -> str:
     elif watch:
         children = await child_reports(api, seen.record)
         seen, dependencies = await observe_as_operator(api, watch, Owner.of(ref, obj), seen)
+        seen = as_paced(seen)
         sections = [*_past(seen, now), ("Next run", list(_decided(watch, seen, now)))]
+        sections += [("Rollout", await rollout_lines(api, watch, ref, seen))]
         sections += [("Credentials", await credential_lines(api, watch, Owner.of(ref, obj), seen))]
         sections += [("Dependencies", dependencies), *_made(seen.record, children, now)]
     elif "statebook" in seen.status and kind.watch is None:
@@ -125,6 +129,15 @@ def _decided(watch: Watch, seen: Observation, now: float) -> Iterator[str]:
     if seen.record.runs.running:
         yield "decided when that run ends. If its operator has died, the next one repeats it."
         return
+    if preview := seen.record.changes.previewing:
+        yield f"decided when the preview {preview} ends"
+        return
+    # A plan covers the operator's revision and all dependencies, which may not be known here.
+    plan, edited = seen.record.changes.plan, seen.record.generation != seen.inputs.generation
+    if plan and not (edited or seen.annotations.skip or seen.context.paced):
+        waits = f"held back: Waiting for approval of plan {plan.id}."
+        yield f"plan {plan.id}, due now" if is_cleared(seen, plan) else waits
+        return
     match decide(watch.rules, seen, now, ""):
         case Ignore() if seen.deleting and not seen.has_finalizer:
             yield "none: Statebook has no finalizer on it"
@@ -136,6 +149,8 @@ def _decided(watch: Watch, seen: Observation, now: float) -> Iterator[str]:
             yield from ("none: the finalizer is due to be removed", _IF_IT_STAYS)
         case Start(record=record, reason=reason):
             yield from (f"{record.state}, due now", _because(reason), _IF_IT_STAYS)
+        case Preview(start=Start(record=record, reason=reason)):
+            yield from (f"a preview of {record.state}, due now", _because(reason), _IF_IT_STAYS)
         case Hold() as hold:
             yield from _held(watch.rules, seen, hold, now)
 
@@ -148,7 +163,7 @@ def _held(rules: Rules, seen: Observation, hold: Hold, now: float) -> Iterator[s
         yield "none until a person acts" + (": see Stalled" if told else f": {hold.stalled}")
         return
     own = next_run(rules, seen, record, now)
-    if hold.waiting or seen.annotations.skip:
+    if hold.waiting or seen.annotations.skip or (hold.note and hold.note == seen.context.paced):
         yield f"held back: {hold.waiting or hold.note}"
     elif record.state != seen.record.state:
         yield from (f"a move to {record.state} is due now", _IF_IT_STAYS)

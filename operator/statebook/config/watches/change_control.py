@@ -1,4 +1,4 @@
-"""The keys `approval` and `drift`."""
+"""The keys `approval`, `drift` and `rollout`."""
 
 from typing import Annotated, Literal
 
@@ -7,6 +7,7 @@ from pydantic import Field
 from statebook.config.files.mistakes import Place
 from statebook.config.watches.field_types import OneOrMore
 from statebook.config.watches.keys import Schema
+from statebook.config.watches.rollout import RolloutSchema
 from statebook.config.watches.selectors import SelectorSchema, build_selector
 from statebook.lifecycle.changes.values import ApprovalRules, Change
 
@@ -27,6 +28,8 @@ class ChangeControlKeys(Schema):
     """Which changes wait for a person. It implies `history`."""
     drift: Literal["repair", "report"] = "repair"
     """With report, drift and reapply runs are only previews. That implies `history`."""
+    rollout: RolloutSchema | None = None
+    """How fast changed playbooks reach the objects. By default, all at once."""
 
     @property
     def has_previews(self) -> bool:

@@ -26,6 +26,7 @@ _WITHOUT_STATES = {
     "hosts": "build the inventory with add_host",
     "approval": "review changes before they reach the cluster",
     "drift": "set `watchDependentResources: false` to leave drift alone",
+    "rollout": "give the canaries an operator of their own, with a `selector`",
 }
 """Keys that an entry in this style cannot have, and what to do instead."""
 

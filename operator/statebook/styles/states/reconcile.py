@@ -2,6 +2,7 @@
 
 1. Observe the object, its dependencies and the children that have changed.
 2. Decide: ignore, release, hold, preview or start. The last two need their hosts and a run slot.
+   A run for a new revision first needs its turn in the rollout: see `rollout.py`.
 3. Write the finalizer, and then the status. Before a run, that status names the run. Both writes
    need the version that was read, so a conflict starts the step again before anything has run.
 4. Run the state's playbook, or a preview: see `preview.py`.
@@ -39,6 +40,7 @@ from statebook.styles.states.overseen import overseen
 from statebook.styles.states.playbook import run_state
 from statebook.styles.states.preview import run_preview
 from statebook.styles.states.protector import Protector
+from statebook.styles.states.rollout import Rollout
 from statebook.styles.states.status_writer import LostError, PlainCrdError, StatusWriter
 from statebook.styles.states.stranded_secrets import StrandedSecrets
 
@@ -56,6 +58,7 @@ class StatesReconciler:
         self._protector = Protector(watch, served, services)
         self._stranded = StrandedSecrets(services.api)
         services.duties.extend((self._protector.work, self._stranded.work))
+        self._rollout = Rollout(watch, served, services)
         for each in watch.dependencies.values():
             if each.is_elsewhere:
                 home = services.api.credentials.namespace
@@ -69,8 +72,10 @@ class StatesReconciler:
         self._pruned.pop(ref, None)
         try:
             return await self._step(ref, obj)
-        except PlainCrdError as error:
-            self._pruned[ref] = error.version, time.monotonic() + LOOK_AGAIN
+        except ApiError as error:
+            self._rollout.step_failed(ref, error)
+            if isinstance(error, PlainCrdError):
+                self._pruned[ref] = error.version, time.monotonic() + LOOK_AGAIN
             raise
 
     def urgency(self, obj: Mapping[str, Any]) -> bool | None:
@@ -85,6 +90,7 @@ class StatesReconciler:
         self._services.references.follow(ref, (), ())
         self._protector.track(ref, ())
         self._stranded.forget(ref)
+        self._rollout.forget(ref)
         self._census.drop(ref)
         self._told.discard(ref)
         self._pruned.pop(ref, None)
@@ -109,7 +115,10 @@ class StatesReconciler:
             return Requeue(0, same_change=decision.confirms)
         if isinstance(decision, Hold):
             return self._next_look(seen, decision, dependencies)
-        return await self._run(writer, owner, decision, dependencies, seen.context.drifts)
+        self._rollout.stored(ref, writer.seen)
+        again = await self._run(writer, owner, decision, dependencies, seen.context.drifts)
+        self._rollout.stored(ref, writer.seen)
+        return again
 
     async def _observe(self, owner: Owner, obj: Object) -> tuple[Observation, Dependencies]:
         services = self._services
@@ -121,9 +130,12 @@ class StatesReconciler:
         return seen, dependencies
 
     def _decide(self, ref: Ref, seen: Observation) -> tuple[Observation, Decision]:
-        """Only a start shows which hosts are needed. If one is busy, that is decided again."""
+        """Only a start shows which turns and hosts are needed. If one is taken, decide again."""
         now, run_id = time.time(), secrets.token_hex(4)
         decision = decide(self._rules, seen, now, run_id)
+        if paced := self._rollout.pace(ref, seen, decision):
+            seen = seen.within(replace(seen.context, paced=paced))
+            decision = decide(self._rules, seen, now, run_id)
         if (start := start_of(decision)) and self._watch.ssh:
             hosts = list(targets_of(start.record).values())
             if isinstance(decision, Preview):  # it may go on to the playbook for hosts that left

@@ -10,7 +10,7 @@ from typing import Any
 
 from statebook.config.ansible.layout import Layout
 from statebook.config.ansible.sources import Sources
-from statebook.config.ansible.tasks import Task
+from statebook.config.ansible.tasks import Task, is_false
 from statebook.config.watch import Playbook, Role
 from statebook.review.findings import Finding
 
@@ -25,11 +25,7 @@ def handler_findings(
 ) -> Iterator[Finding]:
     """Only of the first such task, as one setting mends all."""
     # Ansible has merged the play's keyword, the environment and ansible.cfg.
-    unforced = [
-        task
-        for task in loaded
-        if str(task.keywords["force_handlers"]).lower() in ("false", "no", "off", "n", "f", "0")
-    ]
+    unforced = [task for task in loaded if is_false(task.keywords["force_handlers"])]
     includes = (task for task in unforced if task.module in ("include_tasks", "include_role"))
     if any(task.templates for task in includes):  # Ansible could not follow these, but we can.
         found = Sources([Playbook(source, timeout=0)], variables, Layout(root)).tasks

@@ -52,7 +52,7 @@ class _Walk:
     def _task(self, play: Any, task: Any, conditional: bool) -> None:
         action, place = re.sub(r"^ansible\.(builtin|legacy)\.", "", task.action), task.get_path()
         with self._reporting(place):
-            names = ("when", "failed_when", "changed_when", "vars", "loop", "notify")
+            names = ("when", "failed_when", "changed_when", "vars", "loop", "notify", "check_mode")
             self.tasks.append(
                 {
                     "place": place,
@@ -160,7 +160,9 @@ def _answers(requests: list[dict[str, str]]) -> Iterator[dict[str, Any]]:
     from ansible.plugins.loader import add_all_plugin_dirs, init_plugin_loader
     from ansible.utils.collection_loader import AnsibleCollectionConfig
 
-    command = PlaybookCLI(["ansible-playbook", "--syntax-check", "-i", "localhost,", "any.yml"])
+    # With --check, a task's `check_mode` is false only if the project says so.
+    flags = ("--syntax-check", "--check", "-i", "localhost,")
+    command = PlaybookCLI(["ansible-playbook", *flags, "any.yml"])
     command.parse()
     init_plugin_loader()
     folders = list(dict.fromkeys(request["folder"] for request in requests))

@@ -13,6 +13,7 @@ from statebook.config.files.mistakes import Mistakes, Place
 from statebook.config.watch import Project, Watch
 from statebook.errors import ConfigError, StatebookError
 from statebook.kube.resources import Object
+from statebook.review.change_control import change_control_findings
 from statebook.review.crds import crd_findings, watch_findings
 from statebook.review.credentials import connection_findings
 from statebook.review.dependencies import dependency_findings
@@ -90,6 +91,7 @@ def _playbook_findings(
         yield from connection_findings(watch, reached)
         reached += tasks[watch.group, watch.kind, watch.removed.source] if watch.removed else ()
         yield from revision_findings(watch, project.root, reached)
+        yield from change_control_findings(watch, reached, places[watch.group, watch.kind])
         for task in reached:
             users[task.where].append((watch, task))
     for where, uses in users.items():

@@ -77,6 +77,11 @@ class Task:
         return {str(name or "item"): over} if over else {}
 
 
+def is_false(value: Any) -> bool:
+    """In any of Ansible's spellings. A template is not."""
+    return str(value).lower() in ("false", "no", "off", "n", "f", "0")
+
+
 def is_task_list(value: Any) -> bool:
     """A playbook is one too."""
     return isinstance(value, list) and all(isinstance(item, dict) for item in value)

@@ -72,3 +72,20 @@ groups:
         annotations:
           summary: The webhook fails for {{ $labels.kind }} objects.
           description: The log names the object and the cause.
+
+      - alert: StatebookRolloutHalted
+        expr: max by (job, kind) (statebook_rollout_halted) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Failures keep new playbooks from further {{ $labels.kind }} objects.
+          description: The log names those that fail. Repair or skip them, or deploy another revision.
+
+      # Looks back, so that a restart of the operator does not start the day again.
+      - alert: StatebookPlansWaiting
+        expr: max by (job, kind) (max_over_time(statebook_objects_awaiting_approval[10m])) > 0
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: Plans of {{ $labels.kind }} objects have been waiting for a day.
+          description: Meanwhile their drift is not repaired. Approve them, or take the changes back.

@@ -121,3 +121,32 @@ tests:
             exp_annotations:
               summary: Objects are waiting, and a takes none of them.
               description: Long runs hold every slot. Shorten their timeout, or poll instead of waiting.
+
+  - interval: 1m
+    input_series:
+      - {series: 'statebook_rollout_halted{job="bad", instance="a", kind="Site"}', values: 1+0x10}
+      - {series: 'statebook_rollout_halted{job="bad", instance="b", kind="Site"}', values: 0+0x10}
+      - {series: 'statebook_rollout_halted{job="good", instance="a", kind="Site"}', values: 1+0x3 0 1+0x5}
+    alert_rule_test:
+      - {alertname: StatebookRolloutHalted, eval_time: 4m}
+      - alertname: StatebookRolloutHalted
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: bad, kind: Site, severity: warning}
+            exp_annotations:
+              summary: Failures keep new playbooks from further Site objects.
+              description: The log names those that fail. Repair or skip them, or deploy another revision.
+
+  - interval: 1m
+    input_series:
+      - {series: 'statebook_objects_awaiting_approval{job="bad", kind="Site"}', values: 1+0x700 0 0 1+0x800}
+      - {series: 'statebook_objects_awaiting_approval{job="good", kind="Site"}', values: 1+0x700 0+0x20 1+0x800}
+    alert_rule_test:
+      - {alertname: StatebookPlansWaiting, eval_time: 23h}
+      - alertname: StatebookPlansWaiting
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: {job: bad, kind: Site, severity: warning}
+            exp_annotations:
+              summary: Plans of Site objects have been waiting for a day.
+              description: Meanwhile their drift is not repaired. Approve them, or take the changes back.

@@ -17,6 +17,7 @@ DASHBOARD = json.loads((REPOSITORY / "deploy/dashboard.json").read_text())
 PING = "- {hosts: all, gather_facts: false, tasks: [{ansible.builtin.ping: {}}]}"
 WATCHES = {
     "App": {"states": states("Initial"), "history": {}},
+    "Gated": {"states": states("Initial"), "approval": {"for": "Create"}, "rollout": {}},
     "Site": {
         "states": {"Initial": "ping.yml"},
         "dependencies": {"ssh": {"kind": "Secret", "name": "ssh"}},
@@ -61,6 +62,7 @@ def test_every_query_finds_what_an_operator_has_done(
         one = project.subject("App", namespace)
         one.cue("Initial", objects=[core("ConfigMap", "a", namespace)], fail="no room", always=True)
         one.create()
+        project.subject("Gated", namespace, "gated").create()
         stalled = {"statebook.dev/reconciliation-policy": "misspelt"}
         project.subject("App", namespace, "stalled").create(annotations=stalled)
 

@@ -112,7 +112,7 @@ def test_a_failure_keeps_the_state_names_the_task_and_is_retried(subject):
     one.create().ready()
     messages = {says(version, "Ready") for version in one.history()}
     cause = (
-        'False/Error: task "Break" (cue.yml:16) failed: connection refused. Attempt 2; next in 2s.'
+        'False/Error: task "Break" (cue.yml:17) failed: connection refused. Attempt 2; next in 2s.'
     )
     assert cause in messages
     assert [(run["attempt"], run["reason"]) for run in one.runs] == [

@@ -92,7 +92,7 @@ def test_a_failure_a_change_and_drift_can_be_read_afterwards(subject, cluster, n
     last = record(one.create().ready())["lastRun"]
     assert (last["counts"]["changed"], last["seconds"] > 0) == (1, True)
     failed, made = wait_for_runs(cluster, one.first, "Failed", "Succeeded")
-    assert failed.status.message == 'task "Break" (cue.yml:16) failed: connection refused'
+    assert failed.status.message == 'task "Break" (cue.yml:17) failed: connection refused'
     assert [(task.name, task.status) for task in failed.status.tasks] == [("Break", "failed")]
     assert any("connection refused" in line for line in failed.status.output.since(0))
     assert (made.spec.id, made.status.hosts["localhost"]) == (last["id"], Counts(**last["counts"]))

@@ -99,7 +99,7 @@ async def test_a_preview_names_each_change_and_comes_out_the_same_again(
         again, same, _ = await preview(CHANGES, value="2", **given)
     assert same | {"touch": ""} == diffs | {"touch": ""}
     assert again == found
-    assert (found.changed, found.unchecked, found.really_ran) == (9, 5, 0)
+    assert (found.changed, found.unchecked, found.really_ran, found.failed) == (9, 5, 0, 1)
     unchecked = [name for name, result in results.items() if result.skipped_by_check_mode]
     assert unchecked == ["guarded", "guarded too", "hidden", "some items"]
     assert diffs["edit"].split() == (
@@ -133,11 +133,15 @@ CLIENTS = """
           loop: "{{ refused }}"
           register: tried
           failed_when: "'this is a dry run' not in tried.stderr"
-        - {command: "{{ item }} install new {{ folder }}/chart", loop: "{{ helms }}",
-           failed_when: false}
-        - {command: "{{ item }} upgrade old {{ folder }}/chart --set a=2", loop: "{{ helms }}",
-           failed_when: false}
-        - {command: "{{ item }} uninstall old", loop: "{{ helms }}", failed_when: false}
+        - kubernetes.core.k8s_exec: {namespace: "{{ ns }}", pod: pod, command: "true"}
+          register: tried
+          failed_when: "'403' not in tried.msg"
+        - command: "{{ item.0 }} {{ item.1 }}"
+          args: {chdir: "{{ folder }}"}
+          loop: "{{ helms | product(releases) }}"
+          vars: {releases: [install new ./chart, upgrade old ./chart --set a=2, uninstall old]}
+          register: tried  # Helm may miss the record of a release that it has just written
+          failed_when: "tried.rc != 0 and 'not found' not in tried.stderr"
         - k8s: {kind: ConfigMap, name: made, namespace: "{{ ns }}"}
         - k8s: {kind: ConfigMap, name: old, namespace: "{{ ns }}", state: absent,
                 delete_options: {propagationPolicy: Foreground}}
@@ -230,4 +234,4 @@ async def test_no_client_that_ignores_check_mode_writes_to_the_cluster(
     assert versions() == before
     assert "deletionTimestamp" not in cluster.get("Namespace", namespace)["metadata"]
     assert cluster.get("Namespace", f"{namespace}-new") is None
-    assert found.really_ran == 10
+    assert found.really_ran == 9

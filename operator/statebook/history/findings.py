@@ -17,6 +17,7 @@ from statebook.lifecycle.tracker import digest
 _HASH_BYTES = 256
 """Hashes are added up, and a sum resists collisions far less than one hash of its length."""
 _TELLING_WORDS = 12
+_FAILURES = (TaskStatus.FAILED, TaskStatus.UNREACHABLE)
 _NEW_EACH_TIME = re.compile(r'/ansible\.\w{8}|\\"[am]time\\": [\d.]+')
 """In JSON: the names that `tempfile` makes, and the times in the diff of a file that is touched."""
 
@@ -45,6 +46,7 @@ class Examiner:
                 "changed": event.status is TaskStatus.CHANGED,
                 "unchecked": event.skipped_by_check_mode,
                 "really_ran": event.really_ran,
+                "failed": event.status in _FAILURES,
             }
             self._counts.update(name for name, applies in marks.items() if applies)
             self._add(event, event.status, marks, event.ignored, sorted(event.items), _gist(event))
@@ -55,6 +57,7 @@ class Examiner:
             changed=self._counts["changed"],
             unchecked=self._counts["unchecked"],
             really_ran=self._counts["really_ran"],
+            failed=self._counts["failed"],
             digest=digest([self._states, hex(self._sum), incomplete is None]),
             states=tuple(self._states),
             incomplete=incomplete,
@@ -70,7 +73,7 @@ def _gist(result: TaskResult) -> object:
     """Of its message, the part that is the same each time."""
     if result.status is TaskStatus.CHANGED and not result.really_ran:
         return result.message
-    if result.status in (TaskStatus.FAILED, TaskStatus.UNREACHABLE):
+    if result.status in _FAILURES:
         # Errors quote times, ports, request ids and temporary paths.
         return [word for word in result.message.split()[:_TELLING_WORDS] if word.isalpha()]
     return None

@@ -15,6 +15,7 @@ from ansible.playbook.play import Play
 from ansible.playbook.play_context import PlayContext
 from ansible.playbook.task import Task
 from ansible.plugins import loader
+from ansible.plugins.lookup import template as template_lookup
 from ansible.utils import unsafe_proxy
 from ansible.vars import clean
 
@@ -75,6 +76,9 @@ def about_values(chance):
     yield outcome(templar.template, sample, **chance.choice(options))
     yield outcome(templar.template, trust("{{ '' }}" + literal(chance)))
     yield outcome(copy.deepcopy, sample)
+    twice = template_lookup.deepcopy({"a": sample, "b": [sample]})
+    yield [described(twice), twice["a"] is twice["b"][0]]
+    yield isinstance(sample, dict | list) and twice["a"] is sample
     yield outcome(copy.copy, DataLoader().load(chance.choice(["a: [b]", "- a: b"]), "/file"))
     if RELEASE < (2, 19):
         yield outcome(unsafe_proxy.wrap_var, sample)

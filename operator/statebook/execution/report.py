@@ -46,7 +46,7 @@ Report = Mapping[str, Any]
 class RunReport:
     def __init__(self, run: Run, root: Path) -> None:
         self._run = run
-        self._root = root
+        self._roots = f"{root}/", f"{root.resolve()}/"
         self._redactor = run.redactor
         # The token is new each time, and would keep runs from sharing the index of their Secrets.
         self._redactor.share(run.secrets - _tokens(run))
@@ -235,9 +235,9 @@ class RunReport:
         return Task(self._clean(task["name"]), self._relative(task["place"]))
 
     def _relative(self, place: str) -> str:
-        for root in (self._root, self._root.resolve()):
-            if place.startswith(f"{root}/"):
-                return place.removeprefix(f"{root}/")
+        for root in self._roots:
+            if place.startswith(root):
+                return place.removeprefix(root)
         _, in_collection, rest = place.rpartition("/ansible_collections/")
         # The playbook that we write around a role is gone by now, and was never the author's.
         return rest if in_collection or PREFIX not in place else ""

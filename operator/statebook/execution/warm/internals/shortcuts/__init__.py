@@ -23,6 +23,7 @@ def take(survey: Survey) -> None:
     finding.remember_filters_and_tests()
     finding.remember_plugin_files()
     copying.share_immutable_values()
+    copying.copy_variables_directly()
     copying.copy_yaml_directly()
     copying.copy_only_what_is_set()
     keywords.name_fields_once()

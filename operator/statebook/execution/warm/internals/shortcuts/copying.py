@@ -19,6 +19,7 @@ from statebook.execution.warm.internals.speedups import RELEASE, Unfit, speedup
 
 _CARRIED = ("_loader", "_variable_manager", "_origin", "_validated", "_finalized", "_uuid", "_ds")
 """What a copy shares with its original."""
+_IMMUTABLE: set[type] = {str, int, float, bool, type(None)}
 
 
 @speedup("shared immutable values")
@@ -35,6 +36,29 @@ def share_immutable_values() -> None:
         kinds = [tagged._AnsibleTaggedStr, tagged._AnsibleTaggedInt, tagged._AnsibleTaggedFloat]
     for kind in kinds:
         kind.__copy__ = kind.__deepcopy__ = lambda self, memo=None: self
+    _IMMUTABLE.update(kinds)
+
+
+@speedup("quick copies of variables", needs={"ansible.plugins.lookup.template:deepcopy": ""})
+def copy_variables_directly() -> None:
+    from ansible.plugins.lookup import template
+
+    template.deepcopy = lambda variables: _deep_copy(variables, {})
+
+
+def _deep_copy(value: Any, memo: dict[int, Any]) -> Any:
+    """As `copy.deepcopy`, without a call for each key and plain value."""
+    kind = type(value)
+    if id(value) in memo or kind not in (dict, list):
+        return copy.deepcopy(value, memo)
+    new = memo[id(value)] = kind()
+    if kind is list:
+        new += [item if type(item) in _IMMUTABLE else _deep_copy(item, memo) for item in value]
+        return new
+    for key, item in value.items():
+        same_key = key if type(key) in _IMMUTABLE else _deep_copy(key, memo)
+        new[same_key] = item if type(item) in _IMMUTABLE else _deep_copy(item, memo)
+    return new
 
 
 @speedup("quick copies of YAML", before=(2, 19))

@@ -14,6 +14,16 @@ MACHINE = {
     "states": {"Plan": {"next": "Build"}, "Build": {"next": "Done"}, "Done": {"settled": True}},
 }
 
+CARELESS = """
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - {assert: {that: not ansible_check_mode}, ignore_errors: "{{ ansible_check_mode }}"}
+    - block: [{assert: {that: not ansible_check_mode}}]
+      rescue: [{debug: {msg: never mind}}]
+    - {fail: {msg: so would a real run}, check_mode: false, ignore_errors: true}
+"""
+
 
 @pytest.fixture(scope="module")
 def project(new_project, start_operator, history_crd):
@@ -25,8 +35,9 @@ def project(new_project, start_operator, history_crd):
             "Watched": controlled(drift="report"),
             "Free": controlled("Creating", connectionSecret={"suffix": "-login"}),
             "Staged": {"machine": MACHINE, "states": stages, "approval": {"for": "Create"}},
+            "Careless": {"states": {"Initial": "careless.yml"}, "approval": {"for": "Create"}},
         },
-        files=FILES,
+        files=FILES | {"careless.yml": CARELESS},
     )
     project.operator = start_operator(project.watches_file, QUICK_RETRIES)
     return project
@@ -150,6 +161,12 @@ def test_a_preview_that_fails_is_incomplete_and_can_be_approved(subject):
     assert says(one.live, "Ready").startswith("False/Pending")
     one.approve(plan)
     one.applied("1 -")
+
+
+def test_a_failure_that_the_playbook_passes_over_is_not_taken_for_no_change(subject):
+    one = subject("Careless").create()
+    one.waiting()
+    assert message(one.live, "Approved").endswith("found no change and 2 tasks that failed.")
 
 
 def test_a_cancelled_preview_leaves_an_incomplete_plan_and_a_request_makes_a_whole_one(subject):

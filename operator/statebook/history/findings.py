@@ -49,6 +49,7 @@ class Examiner:
                 "failed": event.status in _FAILURES,
             }
             self._counts.update(name for name, applies in marks.items() if applies)
+            self._counts["failed"] += event.status in _FAILURES and not event.really_ran
             self._add(event, event.status, marks, event.ignored, sorted(event.items), _gist(event))
 
     def findings(self, incomplete: str | None) -> Findings:

@@ -59,6 +59,13 @@ def test_binary_output_and_two_thousand_changes_leave_room_for_the_failure():
     assert len(status.hosts) + status.omitted_hosts == 2001
 
 
+def test_a_failed_run_does_not_name_the_handler_that_ran_after_the_failure():
+    recording = Run().see(TaskStarted(Task("Rotate", "site.yml:9"), "a"))
+    assert recording.record(RunResult.FAILED, 1.0, 'task "Dump" failed').status.task == ""
+    timed_out = 'the run timed out in task "Rotate" (site.yml:9)'
+    assert "Rotate" in recording.record(RunResult.FAILED, 1.0, timed_out).status.task
+
+
 def test_time_that_hosts_spend_in_a_task_together_counts_once(monkeypatch):
     run, slow, quick = Run(), Task("Slow", ""), Task("Quick", "")
     for now, event in [

@@ -71,12 +71,15 @@ class Recording:
         """The run as it stands."""
         hosts, tasks = self._progress.hosts, self._tasks.kept()
         worst_first = sorted(hosts, key=lambda h: not (hosts[h].failed or hosts[h].unreachable))
+        # Handlers and `always` run after a failure, so the last task need not be the failed one.
+        to_the_end = result in (RunResult.SUCCEEDED, RunResult.FAILED)
+        unfinished = not to_the_end or self._progress.task in message
         status = RunStatus(
             result=result,
             seconds=round(seconds, 3),
             finished_at=None if result is RunResult.RUNNING else self._spec.started_at + seconds,
             message=printable(message, _MESSAGE),
-            task="" if result is RunResult.SUCCEEDED else self._progress.task,
+            task=self._progress.task if unfinished else "",
             counts=self._progress.counts,
             hosts={printable(host, 253): hosts[host] for host in worst_first[:MOST_HOSTS]},
             omitted_hosts=max(len(hosts) - MOST_HOSTS, 0),

@@ -38,7 +38,7 @@ def test_objects_are_previewed_approved_rolled_out_and_deleted(
     canary, other = subject("Gated", "canary").create(labels=CANARY), subject("Gated").create()
     itself = Person(cluster, f"system:serviceaccount:{home}:gated-{project.name}-example-com")
     cluster.wait_until(lambda: "verb approve" in itself.editing(other.obj, approval("a1")))
-    assert "a preview of Initial, due now" in explain(project, other)
+    assert "a preview of Initial to make a plan, due now" in explain(project, other)
     operator = start_operator(project.watches_file, *flags, kubeconfig=config)
 
     def approve(one, besides=None):
@@ -61,7 +61,7 @@ def test_objects_are_previewed_approved_rolled_out_and_deleted(
     canary.leave_note("upstream", "outdated")  # so that its plan is not to do nothing
     project.declare(watches(2))
     operator.restart()
-    waits = f"held back: Waiting for approval of plan {canary.waiting()['id']}"
+    waits = f"none until plan {canary.waiting()['id']}"
     assert waits in explain(project, canary)
     assert approve(other)["changes"] == ["Revision"]
     assert is_true(other.saying("State", "Waiting for its turn in the rollout"), "Ready")

@@ -8,7 +8,7 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ import typer
 from typer import style
 
 from statebook.cli.ansible_colours import Painter, paint_counts, paint_diff
+from statebook.cli.plan_layout import gap_lines, host_lines, one_line, task_lines
 from statebook.history.playbook_run import PlaybookRun, RunResult, RunStatus, encode
 from statebook.history.text import printable
 from statebook.lifecycle.durations import LONGEST, format_duration, format_time
@@ -42,6 +43,7 @@ class RunView:
         self._paint = Painter()
         self._shown: dict[str, int] = {}
         """How many lines of each run's output."""
+        self._previews: set[str] = set()
 
     def say(self, text: str) -> None:
         self._print(printable(text, _MOST))
@@ -49,17 +51,26 @@ class RunView:
     def note(self, text: str) -> None:
         typer.echo(printable(text, _MOST), err=True)
 
+    def lines(self, lines: Iterable[str]) -> None:
+        """They are printable already, and may be coloured."""
+        self._print("\n".join(lines))
+
     def table(self, runs: Sequence[PlaybookRun]) -> None:
         titles = ("RUN", "AGE", "STATE", "REASON", "RESULT", "CHANGED", "DURATION", "DETAIL")
         self._columns(titles, [_row(run) for run in runs])
 
     def heading(self, run: PlaybookRun) -> None:
         spec = run.spec
-        title = _one_line(f"Run {spec.id} of {spec.object.kind} {spec.object.name}")
+        if spec.preview:
+            self._previews.add(spec.id)
+        title = one_line(f"{self._name(spec.id)} of {spec.object.kind} {spec.object.name}")
         why = f"{spec.state}, {spec.reason}, started {format_time(spec.started_at, 'seconds')}"
-        self._print(f"{style(title, bold=True)}: {_one_line(why)}")
+        why += f", for plan {spec.plan}" if spec.plan else ""
+        self._print(f"{style(title, bold=True)}: {one_line(why)}")
+        if spec.preview:
+            self._print('In check mode: "changed" means that a real run would change it.')
         for child in spec.drifted:
-            self._print(style(f"Drift: {_one_line(child)}", fg="yellow"))
+            self._print(style(f"Drift: {one_line(child)}", fg="yellow"))
 
     def output(self, run: PlaybookRun) -> None:
         """Only the lines that earlier versions of this record lacked."""
@@ -73,8 +84,8 @@ class RunView:
     def changes(self, status: RunStatus) -> None:
         for task in status.tasks:
             colour = "yellow" if task.status == "changed" else "red"
-            what = style(_one_line(f"{task.status}: [{task.host}] {task.name}"), fg=colour)
-            place = _one_line(task.place + (", ignored or rescued" if task.ignored else ""))
+            what = style(one_line(f"{task.status}: [{task.host}] {task.name}"), fg=colour)
+            place = one_line(task.place + (", ignored or rescued" if task.ignored else ""))
             self._print(f"\n{what}  {style(place, dim=True)}")
             for line in task.message.splitlines():
                 self._print(style(line, fg=colour))
@@ -83,6 +94,10 @@ class RunView:
         if status.omitted_tasks:
             self._print(f"\n{status.omitted_tasks:,} more are not in the record.")
         self._print("" if status.tasks else "\nNo task changed anything or failed.\n")
+
+    def planned(self, status: RunStatus) -> None:
+        lines = [*task_lines(status), *host_lines(status), *gap_lines(status)]
+        self.lines([*(lines or ["", "No task would change anything."]), ""])
 
     def slowest(self, status: RunStatus, count: int) -> None:
         rows: list[list[Cell]] = [
@@ -94,7 +109,7 @@ class RunView:
         self._print("")
 
     def result(self, run_id: str | None, status: RunStatus) -> None:
-        name = f"Run {_one_line(run_id)}" if run_id else "The run"
+        name = one_line(self._name(run_id)) if run_id else "The run"
         word = style(status.result.value, fg=_RESULTS[status.result], bold=True)
         took = f" after {_duration(status.seconds)}" if status.seconds else ""
         counts = " ".join(f"{key}={n}" for key, n in vars(status.counts).items() if n)
@@ -105,10 +120,13 @@ class RunView:
             going = status.result is RunResult.RUNNING
             self.say(f"It {'is' if going else 'was'} in {status.task}.")
 
+    def _name(self, run_id: str) -> str:
+        return f"{'Preview' if run_id in self._previews else 'Run'} {run_id}"
+
     def _columns(self, titles: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
         """As kubectl lays them out. On a terminal, the last is cut to fit."""
         table = [[(title, None) for title in titles], *rows]
-        cells = [[(_one_line(text), colour) for text, colour in row] for row in table]
+        cells = [[(one_line(text), colour) for text, colour in row] for row in table]
         widths = [max(len(row[n][0]) for row in cells) + 3 for n in range(len(titles) - 1)]
         room = max(shutil.get_terminal_size().columns - sum(widths), 20)
         for row in cells:
@@ -133,6 +151,10 @@ def as_json(run: PlaybookRun) -> dict[str, Any]:
     stored = encode(replace(run, status=replace(run.status, seconds=seconds)), "", "")
     fields: dict[str, Any] = stored["spec"] | stored["status"]
     fields.pop("output", None)
+    fields.pop("hostNames", None)
+    for task, shown in zip(run.status.tasks, fields.get("tasks", ()), strict=True):
+        if shown.pop("hostSet", None):
+            shown["hosts"] = run.status.hosts_of(task)
     timings = [vars(task) for task in run.status.timings if _is_duration(task.seconds)]
     return fields | {"timings": timings}
 
@@ -146,7 +168,7 @@ def _row(run: PlaybookRun) -> list[Cell]:
         (spec.id, None),
         (_age(time.time() - spec.started_at), None),
         (spec.state, None),
-        (spec.reason, None),
+        (f"{spec.reason} (preview)", "cyan") if spec.preview else (spec.reason, None),
         (status.result.value, _RESULTS[status.result]),
         (str(status.counts.changed), "yellow" if status.counts.changed else None),
         (_duration(status.seconds), None),
@@ -170,7 +192,3 @@ def _duration(seconds: float) -> str:
 def _is_duration(seconds: float) -> bool:
     """An edited record may hold any number, even NaN."""
     return 0 <= seconds <= LONGEST
-
-
-def _one_line(text: str) -> str:
-    return printable(" ".join(text.split()), 400)

@@ -50,7 +50,7 @@ def runs(
         if not scene.runs:
             view.note(why_none(scene))
 
-    _on_object(show, target, namespace, context, kubeconfig)
+    on_object(show, target, namespace, context, kubeconfig)
 
 
 def logs(
@@ -92,14 +92,14 @@ def logs(
         assert found
         (view.heading if changes or slowest else view.output)(found)
         if changes:
-            view.changes(found.status)
+            (view.planned if found.spec.preview else view.changes)(found.status)
         if slowest:
             view.slowest(found.status, slowest)
         view.result(found.spec.id, found.status)
         if not run and scene.present_run not in (None, found.spec.id):
             view.note(f"Run {scene.present_run} has begun since. To see it, pass --follow.")
 
-    _on_object(stream if follow else show, target, namespace, context, kubeconfig)
+    on_object(stream if follow else show, target, namespace, context, kubeconfig)
 
 
 def reconcile(
@@ -126,7 +126,7 @@ def reconcile(
     from statebook.history.playbook_run import RunResult
     from statebook.triage.runs.requests import await_answer, request_run
 
-    patience, limit = _seconds("--start-timeout", start_timeout), _seconds("--timeout", timeout)
+    patience, limit = seconds_of("--start-timeout", start_timeout), seconds_of("--timeout", timeout)
 
     async def ask(feed: Feed, view: RunView) -> None:
         made = await request_run(feed)
@@ -152,7 +152,7 @@ def reconcile(
         if (record := feed.scene.record) and feed.scene.not_ready and not feed.scene.deleting:
             view.note(f"{made.title} is in {record.state}, and not Ready: {feed.scene.not_ready}")
 
-    _on_object(ask_and_wait if wait else ask, target, namespace, context, kubeconfig)
+    on_object(ask_and_wait if wait else ask, target, namespace, context, kubeconfig)
 
 
 def cancel(
@@ -173,7 +173,7 @@ def cancel(
     """
     from statebook.triage.runs import cancelling
 
-    patience = _seconds("--timeout", timeout)
+    patience = seconds_of("--timeout", timeout)
     if run is not None and not run.strip():  # an unset shell variable must not mean any run
         raise ConfigError("--run is empty; give an id from `statebook runs`, or leave it out")
 
@@ -181,10 +181,10 @@ def cancel(
         async with feed.following():
             view.say(await cancelling.cancel(feed, run, patience))
 
-    _on_object(stop, target, namespace, context, kubeconfig)
+    on_object(stop, target, namespace, context, kubeconfig)
 
 
-def _on_object(
+def on_object(
     act: Callable[[Feed, RunView], Awaitable[None]],
     target: list[str],
     namespace: str | None,
@@ -219,7 +219,7 @@ def _warn_of_unreadable(feed: Feed, view: RunView) -> None:
         view.note(f"Left out: {problem}. Someone may have edited it, and it can be deleted.")
 
 
-def _seconds(flag: str, text: str) -> float:
+def seconds_of(flag: str, text: str) -> float:
     from statebook.lifecycle.durations import parse_duration
 
     try:

@@ -7,7 +7,6 @@ from statebook.kube.client.api import Api
 from statebook.kube.client.ownership import Owner
 from statebook.kube.resources import Object, Ref
 from statebook.lifecycle.annotations import RECONCILE_AT
-from statebook.lifecycle.changes.inputs import is_cleared
 from statebook.lifecycle.decide import decide
 from statebook.lifecycle.decisions import Hold, Ignore, Preview, Release, Start
 from statebook.lifecycle.durations import format_duration, format_time
@@ -23,6 +22,7 @@ from statebook.lifecycle.transitions import deadline_of
 from statebook.styles.registry import style_of
 from statebook.triage.credentials import credential_lines
 from statebook.triage.hosts import host_lines
+from statebook.triage.plans import words as about_plans
 from statebook.triage.related import ChildReport, child_reports, observe_as_operator
 from statebook.triage.rollout import as_paced, rollout_lines
 from statebook.triage.runs.feed import Feed
@@ -118,6 +118,7 @@ def _past(seen: Observation, now: float) -> Iterator[Section]:
         yield "Last run", [what, _because(run.reason), f"id {run.id}"]
     if run := record.runs.last_removal:
         yield "Last clean-up", [f"{run.id} at {_moment(run.started_at, now)}"]
+    yield "Preview", list(about_plans.preview_lines(seen, lambda at: _moment(at, now)))
     yield "Hosts", list(host_lines(record.hosts))
     if run := record.runs.running:
         what = f"{run.state} since {_moment(run.started_at, now)}"
@@ -126,17 +127,13 @@ def _past(seen: Observation, now: float) -> Iterator[Section]:
 
 
 def _decided(watch: Watch, seen: Observation, now: float) -> Iterator[str]:
-    if seen.record.runs.running:
+    if seen.record.present_run:
         yield "decided when that run ends. If its operator has died, the next one repeats it."
-        return
-    if preview := seen.record.changes.previewing:
-        yield f"decided when the preview {preview} ends"
         return
     # A plan covers the operator's revision and all dependencies, which may not be known here.
     plan, edited = seen.record.changes.plan, seen.record.generation != seen.inputs.generation
     if plan and not (edited or seen.annotations.skip or seen.context.paced):
-        waits = f"held back: Waiting for approval of plan {plan.id}."
-        yield f"plan {plan.id}, due now" if is_cleared(seen, plan) else waits
+        yield from about_plans.waiting_lines(seen, seen.record) or [f"plan {plan.id}, due now"]
         return
     match decide(watch.rules, seen, now, ""):
         case Ignore() if seen.deleting and not seen.has_finalizer:
@@ -149,10 +146,12 @@ def _decided(watch: Watch, seen: Observation, now: float) -> Iterator[str]:
             yield from ("none: the finalizer is due to be removed", _IF_IT_STAYS)
         case Start(record=record, reason=reason):
             yield from (f"{record.state}, due now", _because(reason), _IF_IT_STAYS)
-        case Preview(start=Start(record=record, reason=reason)):
-            yield from (f"a preview of {record.state}, due now", _because(reason), _IF_IT_STAYS)
+        case Preview() as preview:
+            yield about_plans.due_preview(watch.rules, seen, preview)
+            yield from (_because(preview.start.reason), _IF_IT_STAYS)
         case Hold() as hold:
-            yield from _held(watch.rules, seen, hold, now)
+            yield from about_plans.held_by_plan(seen, hold) or _held(watch.rules, seen, hold, now)
+            yield about_plans.drift_note(watch.rules, hold.record)
 
 
 def _held(rules: Rules, seen: Observation, hold: Hold, now: float) -> Iterator[str]:
@@ -179,7 +178,9 @@ def _held(rules: Rules, seen: Observation, hold: Hold, now: float) -> Iterator[s
 
 
 def _recorded(seen: Observation, now: float) -> Iterator[str]:
-    if due := seen.record.runs.next_run:
+    if waits := about_plans.waiting_lines(seen, seen.record):
+        yield from waits
+    elif due := seen.record.runs.next_run:
         yield from (f"{seen.record.state} at {_moment(due.at, now)}", _because(due.reason))
     else:
         yield "none is recorded"

@@ -50,6 +50,8 @@ async def cancel(feed: Feed, wanted: str | None, patience: float) -> str:
 async def _cancel_state(feed: Feed, wanted: str | None, patience: float) -> str | None:
     scene, before = feed.scene, feed.scene.record
     assert before
+    if (preview := before.changes.previewing) and preview.startswith(wanted or ""):
+        return await _cancel_preview(feed, preview, patience)
     run = _run_to_name(before, wanted)
     if run is None:
         return f"{scene.title} has had no run, {_NOTHING}"
@@ -65,7 +67,7 @@ async def _cancel_state(feed: Feed, wanted: str | None, patience: float) -> str 
         return bool(now.record and now.record.runs.cancel == run.id != now.present_run)
 
     def overtaken(now: Scene) -> bool:
-        return now.present_run not in (None, run.id)
+        return now.running is not None and now.running.id != run.id
 
     if not await feed.until(lambda now: answered(now) or overtaken(now), patience):
         return _unanswered(feed.scene, run.id, patience)
@@ -88,6 +90,17 @@ async def _cancel_state(feed: Feed, wanted: str | None, patience: float) -> str 
     if after.retry.cancelled or after.state == before.state:
         return f"Cancelled {what}.\nIt is Stalled in {after.state}. {_RESUME}"
     return f"Cancelled {what}.\nIt has moved to {after.state}, which deals with the failure."
+
+
+async def _cancel_preview(feed: Feed, run_id: str, patience: float) -> str:
+    title, version = feed.scene.title, feed.scene.obj["metadata"]["resourceVersion"]
+    await annotate(feed, CANCEL, run_id, resourceVersion=version)
+    if not await feed.until(lambda now: now.present_run != run_id, patience):
+        return _unanswered(feed.scene, run_id, patience)
+    ended = feed.scene.result_of(run_id)
+    if ended and "cancelled" in ended.message:
+        return f"Cancelled preview {run_id} of {title}.\n`statebook plan --fresh` makes a new one."
+    return f"Preview {run_id} of {title} ended by itself first, {_TOO_LATE}"
 
 
 def _run_to_name(record: Record, wanted: str | None) -> RunRecord | None:

@@ -135,7 +135,8 @@ def _check_it_can_run(scene: Scene, request: _Request) -> None:
 
 def _waiting_for(scene: Scene) -> str:
     if scene.present_run:
-        return f"Waiting for the earlier run {scene.present_run} to end."
+        what = "preview" if scene.record and not scene.running else "the earlier run"
+        return f"Waiting for {what} {scene.present_run} to end."
     if scene.busy:
         return ""
     return f"No run has started yet. {scene.not_ready}".strip()

@@ -14,6 +14,7 @@ from typing import Any
 from statebook.history.playbook_run import PlaybookRun, RunResult, RunStatus
 from statebook.kube.resources import Object
 from statebook.lifecycle.annotations import RECONCILE_AT
+from statebook.lifecycle.changes.values import APPROVE
 from statebook.lifecycle.counts import Counts
 from statebook.lifecycle.observation import status_of
 from statebook.lifecycle.record import Record, RunRecord
@@ -49,6 +50,10 @@ class Scene:
         return self.obj["metadata"].get("annotations") or {}
 
     @property
+    def approval(self) -> str:
+        return self.annotations.get(APPROVE, "").strip()
+
+    @property
     def deleting(self) -> bool:
         return self.gone or "deletionTimestamp" in self.obj["metadata"]
 
@@ -77,9 +82,9 @@ class Scene:
 
     @property
     def present_run(self) -> str | None:
-        """The id of the run that is going."""
+        """The id of the run or preview that is going."""
         if self.record:
-            return self.running.id if self.running else None
+            return self.record.present_run
         going = self.runs and self.runs[-1].status.result is RunResult.RUNNING
         return self.runs[-1].spec.id if going else None
 
@@ -95,6 +100,9 @@ class Scene:
         if self.record is None:
             return None
         runs, removal = self.record.runs, self.record.hosts.removal
+        if (preview := self.record.changes.preview) and preview.id == run_id and preview.findings:
+            cause = preview.findings.incomplete or ""
+            return RunStatus(RunResult.FAILED if cause else RunResult.SUCCEEDED, message=cause)
         if (last := runs.last_run) and last.id == run_id:
             error = self.record.retry.error
         elif (last := runs.last_removal) and last.id == run_id and last.counts is not None:
@@ -133,6 +141,9 @@ class Scene:
         # The stalls that a request ends are those that advise one.
         if self.record and stalled and RECONCILE_AT not in stalled:
             return f"it is Stalled: {stalled}"
+        plan = self.record.changes.plan if self.record else None
+        if plan and not plan.harmless and plan.id != self.approval:
+            return f"plan {plan.id} waits for approval. See it with `statebook plan`."
         return None
 
     @property

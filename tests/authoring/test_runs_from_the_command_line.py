@@ -161,7 +161,7 @@ def test_waiting_ends_with_the_requested_run_and_not_the_one_before(subject, ten
     assert "history: {}" in tenant("logs", one).err
 
 
-def test_a_change_is_cancelled_between_polls_and_a_request_resumes_it(subject, tenant):
+def test_a_change_is_cancelled_between_polls_and_a_request_resumes_it(subject, tenant, tmp_path):
     one = subject("Plain")
     one.cue("Creating", next_state="Creating", requeue_after="1h")
     one.create().after_runs(2)
@@ -169,6 +169,8 @@ def test_a_change_is_cancelled_between_polls_and_a_request_resumes_it(subject, t
     assert tenant("cancel", one, "--run", "").status == 2
     assert "Cancelled the change of Plain" in tenant("cancel", one).out
     assert "cancelled" in says(one.live, "Stalled")
+    (tmp_path / "watches.yaml").unlink()
+    assert "until a person acts" in tenant("explain", one).out
     assert "nothing was changed" in tenant("cancel", one).out
     assert tenant("reconcile", one, "--wait").status == 0
     one.ready()
@@ -264,7 +266,7 @@ def test_an_sdk_entry_takes_all_four(subject, tenant, cluster, project, namespac
     cluster.wait_until((project.notes / f"{namespace}.gate.reached").exists)
     [live] = wait_for_runs(cluster, one.first, "Running")
     (tmp_path / "watches.yaml").unlink()
-    assert f"id {live.spec.id}" in tenant("explain", one).out
+    assert re.search(f"(?s)Operator SDK's style.*id {live.spec.id}", tenant("explain", one).out)
     assert f"Cancelled run {live.spec.id}" in tenant("cancel", one).out
     assert "nothing was changed" in tenant("cancel", one).out
     (project.notes / f"{namespace}.gate").touch()

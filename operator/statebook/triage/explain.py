@@ -45,6 +45,7 @@ BECAUSE = {
     Reason.REQUESTED: f"{RECONCILE_AT} asked for it",
 }
 MOST_CHILDREN_SHOWN = 30
+_AFTER_THAT_RUN = "decided when that run ends. If its operator has died, the next one repeats it."
 _IF_IT_STAYS = "If that does not happen, the operator is busy, stopped, or not watching here."
 
 
@@ -78,7 +79,8 @@ async def explain(api: Api, kind: Kind, obj: Object, now: float) -> str:
 
 
 def _stateless(watch: Entry | None, obj: Object) -> str:
-    if watch:
+    running = Scene(obj).condition("Running").get("message")
+    if watch or running in ("Running reconciliation", "Awaiting next reconciliation"):
         return "none: its entry is in Operator SDK's style, which keeps only conditions"
     for owner in obj["metadata"].get("ownerReferences") or ():
         return f"none, as it is a child; try statebook explain {owner['kind']}/{owner['name']}"
@@ -128,7 +130,7 @@ def _past(seen: Observation, now: float) -> Iterator[Section]:
 
 def _decided(watch: Watch, seen: Observation, now: float) -> Iterator[str]:
     if seen.record.present_run:
-        yield "decided when that run ends. If its operator has died, the next one repeats it."
+        yield _AFTER_THAT_RUN
         return
     # A plan covers the operator's revision and all dependencies, which may not be known here.
     plan, edited = seen.record.changes.plan, seen.record.generation != seen.inputs.generation
@@ -178,8 +180,12 @@ def _held(rules: Rules, seen: Observation, hold: Hold, now: float) -> Iterator[s
 
 
 def _recorded(seen: Observation, now: float) -> Iterator[str]:
-    if waits := about_plans.waiting_lines(seen, seen.record):
+    if seen.record.present_run:
+        yield _AFTER_THAT_RUN
+    elif waits := about_plans.waiting_lines(seen, seen.record):
         yield from waits
+    elif "Stalled" in stored_conditions(seen.status):
+        yield "none until a person acts: see Stalled"
     elif due := seen.record.runs.next_run:
         yield from (f"{seen.record.state} at {_moment(due.at, now)}", _because(due.reason))
     else:

@@ -4,7 +4,6 @@ import base64
 import json
 
 import pytest
-from tests.history.conftest import history_crd  # noqa: F401
 
 from statebook.execution.redaction import MASK
 from tests.credentials.vaults import PASSWORD, vaulted_files
@@ -62,7 +61,7 @@ VALUES = ("Read111", "Looked222", "Refused333", "Listed444", "Made555", "t0ken-i
 def test_no_record_log_event_or_status_shows_one(
     new_project,
     start_operator,
-    history_crd,  # noqa: F811
+    history_crd,
     cluster,
     namespace,
 ):

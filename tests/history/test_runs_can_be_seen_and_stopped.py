@@ -71,10 +71,13 @@ WATCHES = {
     "Wide": {"states": {"Initial": "nothing.yml"}, **KEPT},
     "Vault": {"states": dict.fromkeys(BASIC[:2], "secrets.yml"), "maxVerbosity": 3, **KEPT},
     "Harm": {"states": dict.fromkeys(BASIC[:2], "daemon.yml")},
+    "Busy": {"states": {"Initial": "busy.yml"}},
     "Sdk": {"playbook": "sdk.yml", "watchAnnotationsChanges": True, **KEPT},
 }
 FILES = {"secrets.yml": SECRETS, "daemon.yml": DAEMON, "sdk.yml": SDK}
-FILES["nothing.yml"] = yaml.safe_dump([{"hosts": "localhost", "gather_facts": False}])
+PLAY = {"hosts": "localhost", "gather_facts": False}
+FILES["nothing.yml"] = yaml.safe_dump([PLAY])
+FILES["busy.yml"] = yaml.safe_dump([PLAY | {"tasks": [{"command": "sleep 1"} for _ in range(8)]}])
 
 
 @pytest.fixture(scope="module")
@@ -162,6 +165,18 @@ def test_a_long_run_can_be_followed_and_cancelled(subject, cluster):
     assert ended.status.output.head[: live.status.output.length] == live.status.output.head
     assert 'cancelled in task "Wait at the gate"' in says(one.live, "Stalled")
     assert "is in task" not in says(one.live, "State")
+
+
+@pytest.mark.long
+def test_the_present_task_is_written_at_most_once_in_five_seconds(subject):
+    shown = set()
+
+    def has_ended(obj):
+        shown.add(record(obj).get("running", {}).get("task"))
+        return record(obj).get("lastRun")
+
+    last = record(subject("Busy").create().until(has_ended))["lastRun"]
+    assert 1 <= len(shown - {None}) <= last["seconds"] / 5 + 1
 
 
 def test_cancelling_ends_every_process_and_keeps_the_id(subject, cluster, project, namespace):

@@ -15,6 +15,7 @@ from statebook.cli.explain import explain
 from statebook.cli.graph import graph
 from statebook.cli.init import init
 from statebook.cli.manifests import manifests
+from statebook.cli.plans import approve, plan
 from statebook.cli.release import release
 from statebook.cli.run import run
 from statebook.cli.run_flags import RunCommand
@@ -28,6 +29,8 @@ for command in (init, check, dev, explain, graph, release, crds, manifests, sche
     app.command()(command)
 for about_runs in (runs, logs, reconcile, cancel):
     app.command(rich_help_panel="Runs")(about_runs)
+for about_plans in (plan, approve):
+    app.command(rich_help_panel="Plans")(about_plans)
 app.add_typer(cluster.app, name="cluster")
 
 

@@ -46,10 +46,9 @@ class Examiner:
                 "changed": event.status is TaskStatus.CHANGED,
                 "unchecked": event.skipped_by_check_mode,
                 "really_ran": event.really_ran,
-                "failed": event.status in _FAILURES,
+                "failed": event.status in _FAILURES and not event.really_ran,
             }
             self._counts.update(name for name, applies in marks.items() if applies)
-            self._counts["failed"] += event.status in _FAILURES and not event.really_ran
             self._add(event, event.status, marks, event.ignored, sorted(event.items), _gist(event))
 
     def findings(self, incomplete: str | None) -> Findings:

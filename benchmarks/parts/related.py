@@ -39,7 +39,9 @@ def run(options: Namespace) -> None:
             head("a parent's users", "their runs", "measured")
             family.wait(options.users)
             family.change(options.settled_users)
-            family.crowd(options.unrelated)
+            family.use_a_plan()
+            family.crowd("Plan", options.unrelated, "a kind that is only a dependency")
+            family.crowd("Hub", options.unrelated, "the parent's kind, outside its selector")
 
 
 class _Family:
@@ -74,16 +76,23 @@ class _Family:
         new = f"a new object was Ready in {waited:.1f} s, after {ahead} of them"
         row(f"it changes under those {users:,}", str(self._runs("Spoke") - before - 1), new)
 
-    def crowd(self, count: int) -> None:
+    def use_a_plan(self) -> None:
+        """A dependency's kind is watched only while it has a user."""
+        self._create("Plan", "main")
+        user = self._create("Spoke", "planned", plan="main")
+        wait_ready(self._cluster, f"{ROOT}/spokes", [user])
+        self._settle(lambda: True)
+
+    def crowd(self, kind: str, count: int, described: str) -> None:
         def add(number: int) -> None:
-            self._create("Hub", f"other-{number}", {"unrelated": "yes"}, filling="x" * 5000)
+            self._create(kind, f"other-{number}", {"unrelated": "yes"}, filling="x" * 5000)
 
         before, runs = pss_megabytes([self._operator.pid]), self._runs("Spoke")
         with sampling_pss([self._operator.pid]) as samples, ThreadPoolExecutor(4) as pool:
             list(pool.map(add, range(count)))
             self._settle(lambda: True)
         more = f"{max(samples) - before:.1f} MB more peak PSS, on {before:.0f} MB"
-        row(f"{count:,} more of its kind arrive", str(self._runs("Spoke") - runs), more)
+        row(f"{count:,} arrive of {described}", str(self._runs("Spoke") - runs), more)
 
     def _idle(self, name: str) -> None:
         """The operator's own process, so without the parent's playbook."""

@@ -18,3 +18,4 @@
       waitFor: Ready
       fields: [status.endpoint]
       protect: always
+    plan: {apiVersion: bench.statebook.dev/v1, kind: Plan, nameFrom: spec.plan, optional: true}

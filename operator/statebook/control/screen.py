@@ -26,7 +26,8 @@ from statebook.kube.resources import Object, Resource
 log = logging.getLogger(__name__)
 
 _ASK_EVERY = 1.0
-_IDENTITY = ("name", "namespace", "uid", "resourceVersion")
+_IDENTITY = ("name", "namespace", "resourceVersion")
+"""Without the uid: for each one that it has seen, kopf keeps over a kilobyte that we never use."""
 
 
 class Screen:

@@ -214,6 +214,7 @@ def _settings(timing: Timing) -> kopf.OperatorSettings:
     settings.watching.server_timeout = round(timing.watch)
     settings.watching.client_timeout = timing.watch_patience
     settings.queueing.idle_timeout = 0.05
+    settings.queueing.error_delays = (0,)  # without uids, all objects would share one pause
     settings.networking.request_timeout = 30
     settings.networking.connect_timeout = 10
     settings.networking.error_backoffs = [n * timing.retry for n in (0.5, 1, 2, 2, 2)]

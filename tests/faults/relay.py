@@ -30,6 +30,24 @@ def _refusal(code):
     return web.json_response(_status(code), status=code, headers=wait)
 
 
+def _is_on_a_timer(body, last_seen):
+    """A run that lasts notes its task and its children now and then, and a quick one never."""
+    records = [_record(each) for each in (body, last_seen)]
+    if records[0] == records[1] or not all("running" in each for each in records):
+        return False
+    for record in records:
+        record.pop("children", None)
+        record["running"].pop("task", None)
+    return records[0] == records[1]
+
+
+def _record(text):
+    written = json.loads(text or "{}")
+    if isinstance(written, list):  # a JSON patch
+        written = {step["path"].lstrip("/"): step.get("value") for step in written}
+    return (written.get("status") or {}).get("statebook") or {}
+
+
 class Relay:
     """Tests set its attributes from their own thread."""
 
@@ -119,15 +137,16 @@ class Relay:
             self.stale_reads[name] -= 1
             self.injected["stale"] += 1
             return web.json_response(body=self._random.choice(self._versions[name][-6:-1]))
-        if trap and (code := await trap.reach(BEFORE)):
+        counts = trap and not _is_on_a_timer(body, next(reversed(self._versions[name]), None))
+        if trap and (code := await (trap.reach(BEFORE) if counts else trap.verdict())):
             return _refusal(code)
         async with self._send(request, body) as upstream:
             answer = await upstream.read()
         if name and upstream.status == 200 and answer not in self._versions[name]:
             self._versions[name].append(answer)
-        if trap and (code := await trap.reach(AFTER)):
+        if trap and (code := await (trap.reach(AFTER) if counts else trap.verdict())):
             return _refusal(code)
-        if trap and upstream.status == 409:
+        if counts and upstream.status == 409:
             trap.forget_write()
         await self._while_silent()
         return web.Response(body=answer, status=upstream.status, content_type=upstream.content_type)

@@ -32,8 +32,7 @@ def size(short, long):
 def survives(campaign, fault, trials, strike, replicas=1):
     campaign.staff(replicas)
     assert campaign.wave(fault, trials, strike) == [], "two runs of one object at once"
-    # The points come from a run in peace, which writes more often if it is slow.
-    assert len(campaign.trials) >= max(int(0.8 * len(trials)), 1), "too few reached their point"
+    assert len(campaign.trials) >= 0.8 * len(trials), "too few objects reached their point"
     campaign.audit()
 
 

@@ -43,7 +43,13 @@ class Trap:
         if ends_run:
             self.run_ends.add(here)
         self.sprung = self.sprung or here == self.point
-        return await asyncio.shield(asyncio.wrap_future(self._verdict)) if self.sprung else None
+        return await self.verdict()
+
+    async def verdict(self):
+        """By itself, for a write that is no point because not every object makes it."""
+        if self._verdict.done() or not self.sprung:
+            return None
+        return await asyncio.shield(asyncio.wrap_future(self._verdict))
 
     def forget_write(self):
         """One that met a conflict, as with the garbage collector, is no point that all pass."""

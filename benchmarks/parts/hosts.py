@@ -16,16 +16,18 @@ import tempfile
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 from benchmarks.meters import cpu_seconds, pss_megabytes
 from benchmarks.tables import head, row
 from statebook.config.crds import completed_crds
 from statebook.config.load import load_project
+from statebook.local.binaries import OPENSSH, installed
 from statebook.local.control_plane import ControlPlane
 from statebook.local.operator import Operator
 from statebook.local.sshd import SshServers
@@ -42,15 +44,30 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--hosts", type=int, default=20)
     parser.add_argument("--host-trials", type=int, default=2)
     parser.add_argument("--host-counts", type=int, nargs="*", default=[20, 60, 200])
+    parser.add_argument(
+        "--new-ssh", action="store_true", help="give every side the servers' version of ssh"
+    )
 
 
 def run(options: Namespace) -> None:
-    if options.host_trials:
-        with operating("watches.yaml") as ours:
-            compare(peers() | {"Statebook": ours}, options.hosts, options.host_trials)
-    if options.host_counts:
-        with operating("watches-short.yaml") as ours:
-            grow(ours, options.host_counts)
+    with new_ssh() if options.new_ssh else nullcontext():
+        print(subprocess.check_output(["ssh", "-V"], stderr=subprocess.STDOUT, text=True))
+        if options.host_trials:
+            with operating("watches.yaml") as ours:
+                compare(peers() | {"Statebook": ours}, options.hosts, options.host_trials)
+        if options.host_counts:
+            with operating("watches-short.yaml") as ours:
+                grow(ours, options.host_counts)
+
+
+@contextmanager
+def new_ssh() -> Iterator[None]:
+    """The client's version decides the key exchange, which every side pays once for each host."""
+    with tempfile.TemporaryDirectory() as folder:
+        for program in ("ssh", "scp", "sftp"):
+            Path(folder, program).symlink_to(installed(OPENSSH) / "bin" / program)
+        with patch.dict(os.environ, PATH=f"{folder}:{os.environ['PATH']}"):
+            yield
 
 
 def peers() -> dict[str, Side]:

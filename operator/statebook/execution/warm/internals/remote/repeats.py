@@ -25,6 +25,7 @@ _NEEDS = {
     "ansible.executor.module_common:_find_module_utils": ".zip_data .to_text",
 }
 _PARSER_NEEDS = {
+    "ansible.plugins.connection:ConnectionBase._split_ssh_args": "argstring",
     "ansible.plugins.connection.ssh:Connection.__init__": ".argparse .ArgumentParser ._tty_parser",
     "ansible.plugins.connection.ssh:Connection._is_tty_requested": ".parse_known_args",
 }
@@ -55,6 +56,8 @@ def parse_ssh_args_once() -> None:
     """Each connection builds a parser to look for `-t`, and asks it several times."""
     _parser((("-t", "count"), ("-o", "append")))
     stand_in = SimpleNamespace(**{**vars(argparse), "ArgumentParser": _Parser})
+    split = functools.lru_cache(64)(ConnectionBase._split_ssh_args)
+    ConnectionBase._split_ssh_args = staticmethod(lambda argstring: [*split(argstring)])
 
     @around(ConnectionBase, "__init__")
     def connect(normal: Any, connection: Any, *args: Any, **kwargs: Any) -> None:

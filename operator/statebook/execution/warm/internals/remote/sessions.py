@@ -4,6 +4,7 @@ ssh still makes each connection, and is still started for any command line that 
 understood here, such as one that asks for a terminal or reads a configuration file.
 """
 
+import functools
 import getopt
 import os
 import re
@@ -24,7 +25,7 @@ _FOR_THE_MASTER = re.compile(
     r"(BatchMode|CheckHostIP|Ciphers|Compression|ConnectTimeout|ConnectionAttempts|ControlPath"
     r"|ControlPersist|Identit\w+|\w*KnownHosts\w+|NumberOfPasswordPrompts|Port|ProxyCommand"
     r"|ServerAlive\w+|StrictHostKeyChecking|UpdateHostKeys|User|VerifyHostKeyDNS"
-    r"|\w+Authentication\w*)[= ].*|ControlMaster=auto|ForwardAgent=no",
+    r"|MACs|\w+Algorithms|\w+Authentication\w*)[= ].*|ControlMaster=auto|ForwardAgent=no",
     re.IGNORECASE,
 )
 """Options that ssh does not look at once there is a master."""
@@ -51,26 +52,27 @@ def skip_the_client() -> None:
 def _start(command: list[bytes], **options: Any) -> object:
     streams = {name: options.get(name) for name in ("stdin", "stdout", "stderr")}
     piped = streams["stdout"] == streams["stderr"] == subprocess.PIPE
-    if piped and streams["stdin"] and options == streams and (path := _socket_of(command)):
+    if piped and streams["stdin"] and options == streams and (path := _socket_of(*command[:-1])):
         stdin = None if streams["stdin"] == subprocess.PIPE else streams["stdin"]
         with suppress(NotOpenedError):
             return Session(path, command[-1], stdin, _GREETING_TIMEOUT)
     return subprocess.Popen(command, **options)
 
 
-def _socket_of(command: list[bytes]) -> bytes | None:
-    """The master's socket, if all that this command line does is to run its last word there."""
+@functools.lru_cache(1)
+def _socket_of(*command: bytes) -> bytes | None:
+    """The master's socket, if all that this command line does is to run one more word there."""
     words = [os.fsdecode(word) for word in command]
-    while words[0] == "env" or words[0].startswith("SSH_ASKPASS"):
+    while words and (words[0] == "env" or words[0].startswith("SSH_ASKPASS")):
         del words[0]
-    if words[0] != "ssh":
+    if words[:1] != ["ssh"]:
         return None
     try:
         options, operands = getopt.getopt(words[1:], "CF:S:i:l:o:p:")
     except getopt.GetoptError:
         return None
     last = dict(options)
-    if len(operands) != 2 or last.get("-F") != os.devnull:
+    if len(operands) != 1 or last.get("-F") != os.devnull:
         return None
     if not all(_FOR_THE_MASTER.fullmatch(value) for flag, value in options if flag == "-o"):
         skipped(NAME, "ssh is given an option that may bear on each command")

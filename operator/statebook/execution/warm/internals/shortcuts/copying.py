@@ -51,7 +51,8 @@ def _deep_copy(value: Any, memo: dict[int, Any]) -> Any:
     kind = type(value)
     if id(value) in memo or kind not in (dict, list):
         return copy.deepcopy(value, memo)
-    new = memo[id(value)] = kind()
+    new: Any = kind()
+    memo[id(value)] = new
     if kind is list:
         new += [item if type(item) in _IMMUTABLE else _deep_copy(item, memo) for item in value]
         return new

@@ -32,6 +32,9 @@ WATCHES = {
     "Gated": controlled(approval={"for": EVERY_CHANGE}),
     "Watched": controlled(drift="report"),
     "Free": controlled(),
+    "Needy": controlled(
+        approval={"for": "Create"}, dependencies={"key": {"kind": "Secret", "name": "key"}}
+    ),
     "Sdk": {"playbook": "nothing.yml"},
 }
 
@@ -150,6 +153,20 @@ def test_drift_and_a_paused_edit_are_shown_without_approval(subject, sb, cluster
     assert (preview.id, preview.changed) == (None, ["Keep the file", "Keep the ConfigMap"])
     assert free.upstream == "1 -"
     assert "has no `approval`" in sb("approve", free, "0123456789ab").err
+
+
+@pytest.mark.long
+def test_a_missing_dependency_is_named_and_a_paused_object_has_a_plan(subject, sb):
+    one = subject("Needy").create()
+    refused = sb("plan", one)
+    assert refused.status == 1 and re.search("cannot be previewed now.*Secret", refused.err)
+    one.annotate("reconciliation-policy", "skip")
+    one.set_key("first-w0rd")
+    one.edit(size=2)
+    shown = sb("plan", one)
+    assert '"size": "2x"' in shown.out and "first-w0rd" not in shown.out
+    waited = sb("approve", one, id_in(shown), "--wait")
+    assert (waited.status, "is skip" in waited.err, one.real_runs) == (1, True, [])
 
 
 @pytest.mark.long

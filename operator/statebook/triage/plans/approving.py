@@ -4,11 +4,14 @@ The operator ignores any id but the waiting plan's. Checking it here first gives
 reason, and keeps a typo from overwriting an approval that someone else has given.
 """
 
+import time
+
 from statebook.config.files.mistakes import quoted
 from statebook.errors import StatebookError
 from statebook.kube.client.api import ApiError
 from statebook.lifecycle.changes.values import APPROVE, APPROVED, Plan
-from statebook.triage.plans.fetching import catch_up, changes_in
+from statebook.lifecycle.durations import format_duration
+from statebook.triage.plans.fetching import catch_up, changes_in, current_plan
 from statebook.triage.runs.feed import Feed
 from statebook.triage.runs.following import Audience, Heartbeat
 from statebook.triage.runs.requests import annotate
@@ -23,7 +26,7 @@ async def approve(feed: Feed, plan_id: str, audience: Audience, patience: float,
     """Returns what was done. `see` is the command that shows the object's plan."""
     for _ in range(_TRIES):
         await catch_up(feed, audience, patience)
-        scene, plan = feed.scene, changes_in(feed.scene).plan
+        scene, plan = feed.scene, current_plan(feed.scene)
         if plan is None or plan.id != plan_id:
             raise StatebookError(
                 f"{_why_not(scene, plan_id)} {_NOTHING}\n{_what_waits(scene, see)}"
@@ -34,8 +37,13 @@ async def approve(feed: Feed, plan_id: str, audience: Audience, patience: float,
             return f"Plan {plan_id} of {scene.title} has been approved already."
         if await _set_annotation(feed, plan):
             return f"Approved plan {plan_id} of {scene.title} ({', '.join(plan.changes)})."
-        await feed.until(lambda now, old=scene.obj: now.obj != old, patience)  # type: ignore[misc]
+        await _until_changed(feed, patience)
     raise StatebookError(f"{feed.scene.title} keeps changing. {_NOTHING} Try again.")
+
+
+async def _until_changed(feed: Feed, patience: float) -> None:
+    old = feed.scene.obj
+    await feed.until(lambda now: now.obj != old, patience)
 
 
 async def _set_annotation(feed: Feed, plan: Plan) -> bool:
@@ -70,7 +78,7 @@ def _why_not(scene: Scene, plan_id: str) -> str:
 
 
 def _what_waits(scene: Scene, see: str) -> str:
-    plan = changes_in(scene).plan
+    plan = current_plan(scene)
     if plan is None or plan.harmless:
         return "No plan waits."
     standing = "has been approved" if scene.approval == plan.id else "waits"
@@ -83,6 +91,7 @@ async def await_outcome(
     """Returns once the change has been applied, and raises at its first setback."""
     heartbeat, said = Heartbeat(audience), set[str]()
     annotated = started = False
+    idle_since = time.monotonic()
     while not (scene := feed.scene).gone:
         changes, record = changes_in(scene), scene.record
         annotated = annotated or scene.approval == plan_id
@@ -108,9 +117,15 @@ async def await_outcome(
         if (doing := _doing(scene)) and doing not in said and annotated:
             said.add(doing)
             audience.note(doing)
-        if scene.present_run or pending:
-            run = scene.run(scene.present_run)
-            heartbeat.see((scene.present_run, run and run.status.output.length))
+        if going := scene.present_run:
+            idle_since, run = time.monotonic(), scene.run(going)
+            heartbeat.see((going, run and run.status.output.length))
+        elif not started and time.monotonic() > idle_since + patience:
+            raise StatebookError(
+                f"Nothing has run for plan {plan_id} in {format_duration(patience)}. The approval "
+                "stays. Its operator may be stopped or busy, or a rollout may hold it back: see "
+                "`statebook explain`. To wait longer, pass --start-timeout."
+            )
         await feed.advance()
     return f"{scene.title} has been deleted."
 

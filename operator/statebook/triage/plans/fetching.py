@@ -51,10 +51,19 @@ def changes_in(scene: Scene) -> Changes:
     return scene.record.changes if scene.record else NO_CHANGES
 
 
+def current_plan(scene: Scene) -> Plan | None:
+    """Not one from before an edit. A paused object's status stays at an old generation."""
+    plan, generation = changes_in(scene).plan, scene.obj["metadata"].get("generation")
+    if not (plan and scene.record):
+        return None
+    run = scene.run(plan.run)
+    return plan if generation in (scene.record.generation, run and run.spec.generation) else None
+
+
 async def fetch(feed: Feed, audience: Audience, patience: float, fresh: bool) -> Previewed:
     """`patience` is how long the operator may show no sign of work on the object."""
     await catch_up(feed, audience, patience)
-    if (plan := changes_in(feed.scene).plan) and not fresh:
+    if (plan := current_plan(feed.scene)) and not fresh:
         return await _with_record(feed, plan.run, plan.findings, plan)
     preview = await _ask(feed, audience, patience)
     assert preview.findings
@@ -75,7 +84,8 @@ async def catch_up(feed: Feed, audience: Audience, patience: float) -> None:
         if scene.record is None:
             return False
         edited = scene.record.generation != scene.obj["metadata"].get("generation")
-        return not (edited and scene.condition(APPROVED))
+        paused = "Nothing runs while" in scene.message("State")
+        return paused or not (edited and scene.condition(APPROVED))
 
     def has_any_plan_due(scene: Scene) -> bool:
         return is_current(scene) and scene.condition(APPROVED).get("reason") != "Previewing"

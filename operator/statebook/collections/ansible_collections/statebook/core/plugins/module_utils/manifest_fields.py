@@ -11,7 +11,7 @@ FieldPath = tuple[str, ...]
 
 OURS = (FIELD_MANAGER, "Apply")
 
-_IDENTITY = {
+_IDENTITY: Fields = {
     "f:apiVersion": {},
     "f:kind": {},
     "f:metadata": {"f:name": {}, "f:namespace": {}, "f:ownerReferences": {}},
@@ -49,7 +49,8 @@ def fields_of(value: Any) -> Fields:
 
 def only(obj: Object, fields: Fields) -> Object:
     """The part of the object that is among those fields, and what identifies it."""
-    merge(kept := {}, fields)
+    kept: Fields = {}
+    merge(kept, fields)
     merge(kept, _IDENTITY)
     part: Object = _part(obj, kept)
     return part

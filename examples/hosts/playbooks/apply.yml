@@ -7,6 +7,8 @@
   vars:
     wanted: "{{ statebook.spec.files | map(attribute='name') | list + ['settings.toml', '.loaded'] }}"
     checksum: "{{ [statebook.spec.files, lookup('template', 'settings.toml.j2')] | to_json(sort_keys=true) | hash('sha256') }}"
+    # Check mode does not remove these, so a file of the same name could not be compared.
+    in_the_way: "{{ found.files | rejectattr('isreg') | map(attribute='path') | map('basename') | list if ansible_check_mode else [] }}"
   tasks:
     - name: Make the folder
       ansible.builtin.file:
@@ -29,7 +31,7 @@
         removes: "{{ folder }}"  # with this, check mode reports the command and does not skip it
       loop: "{{ found.files }}"
       loop_control:
-        label: "{{ item.path }}"
+        label: "{{ item.path }}{{ ' (replaced by a file)' if item.path | basename in wanted else '' }}"
       when: item.path | basename not in wanted or not item.isreg
       changed_when: true
       notify: Reload
@@ -42,6 +44,7 @@
       loop: "{{ statebook.spec.files }}"
       loop_control:
         label: "{{ item.name }}"
+      when: item.name not in in_the_way
       notify: Reload
 
     - name: Keep the settings
@@ -49,6 +52,7 @@
         src: settings.toml.j2
         dest: "{{ folder }}/settings.toml"
         mode: "0644"
+      when: "'settings.toml' not in in_the_way"
       notify: Reload
 
     # After a reload that failed or was cut short, the tasks above change nothing and notify nobody.
@@ -57,20 +61,22 @@
         content: "{{ checksum }}\n"
         dest: "{{ folder }}/.loaded"
         mode: "0644"
+      when: "'.loaded' not in in_the_way"
       check_mode: true
+      diff: false
       notify: Reload
 
   handlers:
     - name: Reload the service
       ansible.builtin.command:
         argv: "{{ reload_command }}"
-        chdir: "{{ folder }}"
+        chdir: "{{ omit if ansible_check_mode else folder }}"  # check mode may not have made it
+        removes: /
       changed_when: true
-      when: not ansible_check_mode
       register: reload
       listen: Reload
 
     - name: Note what it has loaded
       ansible.builtin.copy: *loaded
-      when: reload is succeeded
+      when: reload is succeeded and '.loaded' not in in_the_way
       listen: Reload

@@ -32,6 +32,20 @@ def run_again(cluster, obj):
     cluster.patch(obj, {"metadata": {"annotations": request}})
 
 
+def preview(cluster, obj):
+    """How many tasks would change something."""
+    request = str(uuid.uuid4())
+    cluster.patch(obj, {"metadata": {"annotations": {"statebook.dev/preview-at": request}}})
+
+    def findings():
+        answer = cluster.get(obj)["status"]["statebook"]["preview"]
+        return answer["request"] == request and answer["findings"]
+
+    found = cluster.wait_until(findings, timeout=300)
+    assert not found.get("incomplete") and not found.get("unchecked")
+    return found.get("changed", 0)
+
+
 @pytest.fixture
 def machines(operator, cluster, namespace, start_sshd):
     machines = start_sshd(2)
@@ -70,9 +84,13 @@ def test_drift_is_repaired_and_only_that_machine_reloads(cluster, namespace, mac
     shop = cluster.apply(file_set(machines.entries, files=files(page="hi")), namespace)
     cluster.wait_ready(shop, timeout=300)
 
+    assert preview(cluster, shop) == 0
+
     (folders[1] / "page").unlink()
     (folders[1] / "page").mkdir()
     (folders[1] / "$HOME").write_text("stray")
+    assert preview(cluster, shop) == 2  # the removal and the reload
+    assert (folders[1] / "page").is_dir() and reloads(machines[1]) == 1
     run_again(cluster, shop)
     cluster.wait_until(lambda: reloads(machines[1]) == 2, timeout=300)
     assert (folders[1] / "page").read_text() == "hi"

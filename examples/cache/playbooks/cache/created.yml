@@ -18,18 +18,30 @@
     - name: Configure it
       when: "'PONG' in ping.stdout_lines"
       block:
+        # Check mode cannot tell what a command would change, so this is what a preview shows.
+        - name: Report the settings that differ
+          vars:
+            present: "{{ dict(ping.stdout_lines[-4:] | batch(2)) }}"
+            differences: |-
+              {% for key in ['port', 'maxmemory'] if present[key] | int != wanted[key] | int %}
+              {{ key }}: {{ present[key] }} -> {{ wanted[key] }}
+              {% endfor %}
+          ansible.builtin.debug:
+            msg: "{{ differences | trim }}"
+          when: differences is truthy
+          changed_when: true
+
         - name: Set the port and the memory
           ansible.builtin.command:
             argv: ["{{ bin }}/valkey-cli", -s, "{{ folder }}/valkey.sock"]
             stdin: |-
               {{ log_in }}
-              CONFIG GET port
-              CONFIG GET maxmemory
               CONFIG SET port {{ wanted.port }} maxmemory {{ wanted.maxmemory }}
               CONFIG REWRITE
+            removes: /  # with this, check mode neither runs the command nor lists it as unchecked
           register: answer
-          changed_when: answer.stdout_lines[1:5] != wanted.items() | flatten | map('string') | list
-          failed_when: answer.stdout_lines[-2:] != ['OK', 'OK']
+          changed_when: false
+          failed_when: not ansible_check_mode and answer.stdout_lines[-2:] != ['OK', 'OK']
 
         - name: Publish it
           ansible.builtin.import_tasks: tasks/publish.yml

@@ -3,6 +3,9 @@
 - name: Keep the account
   hosts: localhost
   gather_facts: false
+  vars:
+    hash: "{{ statebook_connection.password | hash('sha256') }}"
+    rights: "{{ '+@read' if statebook.spec.readOnly else '+@read +@write' }} +@connection -@dangerous"
   tasks:
     - name: Store its login, with a password that is made once
       ansible.builtin.set_fact:
@@ -12,18 +15,26 @@
           username: "{{ account }}"
           password: "{{ statebook.connection.password | default(lookup('password', '/dev/null', chars=['ascii_letters', 'digits'])) }}"
 
-    - name: Give it to Valkey
+    - name: Read it
+      ansible.builtin.import_tasks: tasks/read.yml
+
+    # Check mode cannot tell what a command would change, so this is what a preview shows.
+    - name: Report what differs
       vars:
-        hash: "{{ statebook_connection.password | hash('sha256') }}"
-        rights: "{{ '+@read' if statebook.spec.readOnly else '+@read +@write' }} +@connection -@dangerous"
+        differences: "{{ (lookup('template', 'differences.j2') or '') | trim }}"
+      ansible.builtin.debug:
+        msg: "{{ differences }}"
+      when: differences is truthy
+      changed_when: true
+
+    - name: Give it to Valkey
       ansible.builtin.command:
-        argv: ["{{ bin }}/valkey-cli", -h, "{{ endpoint.host }}", -p, "{{ endpoint.port }}", --json]
+        argv: ["{{ bin }}/valkey-cli", -h, "{{ endpoint.host }}", -p, "{{ endpoint.port }}"]
         stdin: |-
           {{ log_in }}
-          ACL GETUSER {{ account }}
           ACL SETUSER {{ account }} reset on #{{ hash }} ~* {{ rights }}
-          ACL GETUSER {{ account }}
           CONFIG REWRITE
+        removes: /  # with this, check mode neither runs the command nor lists it as unchecked
       register: answer
-      changed_when: answer.stdout_lines[1:2] != answer.stdout_lines[3:4]
-      failed_when: answer.stdout_lines[::2] != ['"OK"'] * 3
+      changed_when: false
+      failed_when: not ansible_check_mode and answer.stdout_lines != ['OK'] * 3

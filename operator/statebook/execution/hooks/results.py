@@ -7,6 +7,7 @@ from typing import Any
 
 MAX_TEXT = 8 * 1024
 
+_TERMINAL_CLOSED = re.compile(r"(Shared c|C)onnection to \S+ closed\.")
 _OF_PREVIEWS = re.compile(r"""\bansible_check_mode\b|\bstatebook(?:\.|\[\s*["'])preview\b""")
 
 
@@ -60,8 +61,15 @@ def short_label(item: object) -> str:
 def cause(result: Mapping[str, Any]) -> str:
     if "censored" in result:
         return "the cause is hidden by no_log"
+    if isinstance(failed := result.get("failed_modules"), Mapping):  # from gathering facts
+        for inner in failed.values():
+            if isinstance(inner, Mapping):
+                return cause(inner)
     message = str(result.get("msg") or result.get("reason") or "").strip()
-    if crash := str(result.get("module_stderr") or "").strip():
+    crash = str(result.get("module_stderr") or "").strip()
+    if _TERMINAL_CLOSED.fullmatch(crash):  # a terminal has only one stream
+        crash = str(result.get("module_stdout") or "").strip()
+    if crash:
         return f"the module crashed: {crash.splitlines()[-1]}"
     detail = str(result.get("stderr") or "").strip()
     if message and detail and detail not in message:

@@ -10,6 +10,9 @@ from statebook.review.project import review
 from tests.authoring.files import edit, playbook, write
 
 NOTIFY = "{command: date, notify: Restart}"
+HOSTS = (
+    "dependencies: {ssh: {kind: Secret, name: ssh}}, hosts: {from: spec.hosts, credentials: ssh}"
+)
 MISSED = "is not in the revision"
 WARNED = {
     "script": (playbook("command: sh scripts/run.sh"), rf"4: .*scripts/run.sh {MISSED}"),
@@ -39,6 +42,7 @@ QUIET = (
 FILES = {
     **{f"{name}.yml": text for name, (text, _) in WARNED.items()},
     "quiet.yml": QUIET,
+    "fleet.yml": playbook(NOTIFY),
     "computed.yml": playbook("include_tasks: 'engines/{{ statebook.spec.engine }}.yml'"),
     "engines/pg.yml": f"- {NOTIFY}",
     "nested.yml": playbook("include_tasks: steps/one.yml"),
@@ -59,6 +63,7 @@ def found(tmp_path_factory, programs):
     entry = "- {{group: {0}.test, version: v1, kind: Thing, states: {{Initial: {0}.yml}}}}\n"
     files = {name: text.replace("ROOT", str(root)) for name, text in FILES.items()}
     files["watches.yaml"] = "".join(map(entry.format, [*WARNED, "quiet", "computed", "nested"]))
+    files["watches.yaml"] += entry.format("fleet").replace("states:", f"{HOSTS}, states:")
     lines = [line.removeprefix(f"{root}/") for line in warnings_in(write(root, files))]
     return lambda file: [line.partition(":")[2] for line in lines if line.startswith(f"{file}:")]
 
@@ -71,6 +76,10 @@ def test_each_is_one_warning_at_its_task(found, name):
 
 def test_what_is_covered_written_or_the_machines_own_is_left_alone(found):
     assert found("quiet.yml") + found("computed.yml") == []
+
+
+def test_a_kind_with_hosts_forces_handlers_by_itself(found):
+    assert [line for line in found("fleet.yml") if "force_handlers" in line] == []
 
 
 def test_a_notify_behind_a_computed_include_is_found(found):

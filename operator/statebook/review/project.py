@@ -74,11 +74,13 @@ def _playbook_findings(
     ]
     unlocked = {p.source for w in project.watches if w.vault_password for p in w.all_playbooks}
     answers = load_playbooks(project.root, [(s, watch.vars) for watch, s in wanted], unlocked)
+    forced = {(w.group, w.kind) for w in project.watches if w.ssh and w.ssh.default_force_handlers}
     tasks = {}
     for (watch, source), loaded in zip(wanted, answers, strict=True):
         entry = at(places[watch.group, watch.kind])
         yield from (replace(each, where=each.where or entry) for each in loaded.findings)
-        yield from handler_findings(loaded.tasks, source, watch.vars, project.root)
+        if (watch.group, watch.kind) not in forced:
+            yield from handler_findings(loaded.tasks, source, watch.vars, project.root)
         tasks[watch.group, watch.kind, source] = loaded.tasks
     users = defaultdict[str, list[tuple[Watch, Task]]](list)
     for watch in project.watches:

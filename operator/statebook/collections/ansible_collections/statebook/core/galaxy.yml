@@ -1,7 +1,7 @@
 ---
 namespace: statebook
 name: core
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 description: The modules behind Statebook's bundled operators
 authors:

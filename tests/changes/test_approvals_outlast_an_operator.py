@@ -45,6 +45,7 @@ def test_a_failover_between_approval_and_run_needs_no_second_approval(
             == [(False, "Interrupted"), (False, "Succeeded")]
         )
     )
+    assert [run.spec.plan for run in cluster.runs(one.live)][-3:] == [plan["id"]] * 3
 
 
 def test_new_playbooks_wait_on_a_ready_object_and_the_plan_survives_a_restart(

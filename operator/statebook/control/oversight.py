@@ -62,7 +62,7 @@ class Oversight:
         elif last.id != shelf.latest_run:  # another operator ran it
             shelf.latest_run, shelf.kept = last.id, None
             if runs.running:
-                self.archive.tidy(shelf, spec_of(obj, last))
+                self.archive.tidy(shelf, with_plan(spec_of(obj, last), obj))
             elif last.ended_at - last.started_at > FOLLOW_EVERY / 2:  # it may still say Running
                 self.archive.tidy(shelf)
 

@@ -76,8 +76,25 @@ def _diffs(outcome: Object) -> Iterator[tuple[str, Object]]:
     if before == after:
         yield "", {"prepared": f"{title}: only what the API server keeps for itself changes\n"}
         return
-    headers = {"before_header": title, "after_header": title}
-    yield obj["kind"], {"before": before or "", "after": after, **headers}
+    files = _take_files(before, after) if obj["kind"] == "ConfigMap" else []
+    parts = [(title, before, after)] if before != after else []
+    for header, old, new in parts + [(f"{title}: {name}", *texts) for name, *texts in files]:
+        headers = {"before_header": header, "after_header": header}
+        yield obj["kind"], {"before": old or "", "after": new, **headers}
+
+
+def _take_files(before: Object, after: Object) -> list[Any]:
+    """Takes a ConfigMap's values of several lines out of both sides. As JSON each is one line."""
+    old, new = before.get("data") or {}, after.get("data") or {}
+    names = sorted({name for name, text in (*old.items(), *new.items()) if "\n" in str(text)})
+    files = [
+        (name if name in new else f"{name} (removed)", old.pop(name, ""), new.pop(name, ""))
+        for name in names
+    ]
+    for side in (before, after):
+        if files and not side.get("data"):
+            side.pop("data", None)
+    return files
 
 
 def _title(obj: Object, name: str = "") -> str:

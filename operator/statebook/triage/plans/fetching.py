@@ -28,6 +28,7 @@ from statebook.triage.runs.scene import Scene
 
 _SETTLING = 3.0
 """How long the operator gets to start a preview by itself, and a wait goes without a note."""
+_NAMESPACE_GOING = "A namespace that is being deleted takes neither: see the operator's log."
 
 
 @dataclass(frozen=True)
@@ -188,6 +189,7 @@ async def _with_record(feed: Feed, run_id: str, findings: Findings, plan: Plan |
             *(f"Left out: {problem}." for problem in feed.scene.unreadable),
             f"The record of preview {run_id} was deleted, or not written to its end.",
             "Look for the Event NotRecorded. --fresh makes a new one.",
+            *([_NAMESPACE_GOING] if scene.deleting else []),
         ]
     )
     return Previewed(scene, run_id, findings, plan, None, why)

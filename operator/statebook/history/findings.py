@@ -8,9 +8,11 @@ one run to the next. Events arrive masked, so it says nothing of a secret.
 import hashlib
 import json
 import re
+import time
 from collections import Counter
 
 from statebook.execution.events import CutShort, Diff, Event, TaskResult, TaskStatus
+from statebook.history.clock_readings import without_clock_readings
 from statebook.lifecycle.changes.values import Findings
 from statebook.lifecycle.tracker import digest
 
@@ -32,6 +34,7 @@ class Examiner:
         self._states: list[str] = []
         self._counts: Counter[str] = Counter()
         self._sum = 0
+        self._since = time.time()
 
     def next_playbook(self, state: str) -> None:
         self._states.append(state)
@@ -40,7 +43,7 @@ class Examiner:
         if isinstance(event, CutShort):
             self.see(event.as_result)
         elif isinstance(event, Diff):
-            self._add(event, "diff", event.text)
+            self._add(event, "diff", without_clock_readings(event.text, self._since, time.time()))
         elif isinstance(event, TaskResult) and is_finding(event):
             marks = {
                 "changed": event.status is TaskStatus.CHANGED,

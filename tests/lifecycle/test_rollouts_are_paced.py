@@ -276,8 +276,22 @@ def test_what_people_ask_for_runs_at_once_while_it_is_halted():
     fleet.touch(2).annotate("reconcile-at", "1")
     fleet.touch(3).delete()
     fleet.touch(4).surround(dependencies="rotated")
+    fleet.touch(4).annotate("reconcile-at", "1")
     fleet.create(6)
     assert fleet.started() == {0, 1, 2, 3, 4, 6}
+
+
+def test_a_changed_dependency_takes_no_revision_past_the_rollout():
+    fleet = Fleet(3, canaries=1)
+    for world in fleet.worlds.values():
+        world.surround(dependencies="one more in watches.yaml")
+    fleet.restart("b")
+    assert fleet.started() == {0}
+    assert "Waiting for its turn" in fleet.worlds[1].condition("Ready")["message"]
+    fleet.finish()
+    for n in fleet.worlds:
+        fleet.touch(n).surround(dependencies="rotated")
+    assert fleet.started() == {0, 1, 2}
 
 
 def test_an_object_that_polls_for_a_change_of_its_own_carries_on_and_takes_no_turn():

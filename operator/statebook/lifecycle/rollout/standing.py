@@ -1,8 +1,8 @@
 """One object's part in a rollout: what its record notes, and whether a run needs a turn.
 
-Only a run that nothing but the revision has caused needs one, and only if the object is at rest or
-was left failing by an earlier revision. Any other object has a change of its own to finish, perhaps
-against a deadline, and the operator has no older files to finish it with.
+A run needs one if it brings a new revision that nobody asked for on this object, and the object is
+at rest or was left failing by an earlier revision. Any other object has a change of its own to
+finish, perhaps against a deadline, and the operator has no older files to finish it with.
 """
 
 from dataclasses import replace
@@ -58,12 +58,19 @@ def place_of(rules: Rules, seen: Observation, decision: Decision | None = None) 
 def _needs_turn(rules: Rules, seen: Observation, decision: Decision) -> bool:
     """The preview just before an approved run needs it too, or it would be stale by that run."""
     start = decision.start if isinstance(decision, Preview) and decision.confirms else decision
-    if not isinstance(start, Start) or start.reason is not Reason.OPERATOR_CHANGED:
+    if not isinstance(start, Start) or not _would_spread(seen, start.reason):
         return False
     record, trial = seen.record, _trial(rules, seen, seen.record)
     if trial and not trial.failed:
         return False  # it keeps the turn that it had for the revision before
     return record.progress.tracker is not None or (_harmed(trial) and _failing(rules, record))
+
+
+def _would_spread(seen: Observation, reason: Reason) -> bool:
+    """A shared Secret, or a dependency that came with the revision, changes for all at once."""
+    if reason is Reason.DEPENDENCY_CHANGED:
+        return _revision_of(seen.record) != seen.inputs.revision
+    return reason is Reason.OPERATOR_CHANGED
 
 
 def _standing(rules: Rules, seen: Observation, record: Record) -> Standing:

@@ -12,9 +12,9 @@ from tests.database.test_connection_secret import WRITE, who_can_log_in
 from tests.harness.objects import core, record, says
 from tests.harness.project import QUICK_RETRIES, REPOSITORY, Project, Subject, bundled_watch
 from tests.scaler.project import Scaler
-from tests.sync.applying import workload
+from tests.sync.applying import grant_everything, workload
 from tests.sync.git_server import GitServer
-from tests.sync.project import GROUP, abandon, binding, config_map, manifest
+from tests.sync.project import GROUP, abandon, config_map, manifest
 
 pytestmark = pytest.mark.long
 
@@ -189,7 +189,7 @@ def test_an_imported_role_and_a_database_that_vanishes(project, cluster, namespa
 @pytest.fixture
 def tenant(project, cluster, namespace):
     """A function that returns the namespace's objects, without what controllers write."""
-    grant = cluster.apply(binding(namespace))
+    grant = grant_everything(cluster, namespace)
     yield lambda: {
         (kind, obj["metadata"]["name"]): (obj.get("data"), obj.get("spec"))
         for kind in ("ConfigMap", "Secret", "Deployment")

@@ -50,9 +50,8 @@ def sync_kinds(cluster, tmp_path_factory):
     install(cluster, tmp_path_factory.mktemp("project"))
 
 
-@pytest.fixture
-def applier(sync_kinds, cluster, namespace, monkeypatch):
-    monkeypatch.setenv("KUBECONFIG", str(cluster.control_plane.kubeconfig))
+def grant_everything(cluster, namespace):
+    """Returns the binding of the default service account, once it has taken effect."""
     grant = cluster.apply(binding(namespace))
     user = f"system:serviceaccount:{namespace}:default"
     review = {
@@ -62,6 +61,13 @@ def applier(sync_kinds, cluster, namespace, monkeypatch):
     }
     reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
     cluster.wait_until(lambda: cluster.request("POST", reviews, review)["status"]["allowed"])
+    return grant
+
+
+@pytest.fixture
+def applier(sync_kinds, cluster, namespace, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(cluster.control_plane.kubeconfig))
+    grant = grant_everything(cluster, namespace)
     yield Applier(cluster, namespace)
     # An operator that a later test starts must find nothing to do.
     for kind in ("VidraResource", "GitSync"):

@@ -10,6 +10,7 @@ import yaml
 
 from statebook.local.sshd import new_key
 from tests.harness.objects import core, is_true, message, record, says
+from tests.production.replicas import metric
 from tests.ssh.fleets import results
 
 long = pytest.mark.long
@@ -224,7 +225,7 @@ def test_a_changed_host_key_is_refused_and_named(subject, hosts, kind):
     one.login(hosts).ready()
 
 
-def test_two_objects_take_turns_on_a_host(subject, hosts):
+def test_two_objects_take_turns_on_a_host(subject, hosts, project):
     a, b, c = hosts
     first = subject("Fleet", "first").login(hosts).hold().on(a, b, gated=True)
     first.started(1)
@@ -232,6 +233,8 @@ def test_two_objects_take_turns_on_a_host(subject, hosts):
     second.saying("Ready", f"Waiting for the host [{b.address}]:{b.port}, where it is the turn of")
     subject("Fleet", "third").on(c).ready()
     assert second.runs == []
+    first.cluster.wait_until(lambda: metric(project.operator, "statebook_waiting_for_hosts"))
+    assert metric(project.operator, "statebook_host_results_total", kind="Fleet", result="Ok")
     first.let_go()
     second.ready()
     assert (first.text_on(b), second.text_on(b)) == ("hello", "hello")

@@ -132,7 +132,8 @@ class Campaign:
 
         def all_held():  # one that takes a shorter path may never reach its point
             loose = [trial for trial in held if not trial.trap.sprung]
-            return not loose or not self.differences(loose, twisted=False)
+            at_the_end = not loose or not self.differences(loose, twisted=False)
+            return at_the_end and not any(trial.trap.awaits_answer for trial in loose)
 
         self.world.cluster.wait_until(all_held, PATIENCE)
         self.trials = [trial for trial in trials if trial.trap.sprung or trial.point == IDLE]

@@ -44,13 +44,14 @@ def at_workers(campaign, *actions):
 
 
 def with_a_record(campaign, count, *actions):
-    """At random points, but not before a new object's first write."""
-    trials = [
-        trial
-        for trial in everywhere(campaign, *actions)
-        if trial.point != Point(BEFORE, 1) or trial.action not in ("create", "import")
-    ]
-    return campaign.random.sample(trials, count)
+    """At random points, but not before a new object's first write or after a deleted one's last."""
+
+    def has_record(trial):
+        if trial.action in ("delete", "orphan"):
+            return trial.point != [*campaign.traces[trial.kind, trial.action]][-1]
+        return trial.point != Point(BEFORE, 1) or trial.action not in ("create", "import")
+
+    return campaign.random.sample([*filter(has_record, everywhere(campaign, *actions))], count)
 
 
 def followed_by(trials, *twists):

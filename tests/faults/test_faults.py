@@ -32,7 +32,8 @@ def size(short, long):
 def survives(campaign, fault, trials, strike, replicas=1):
     campaign.staff(replicas)
     assert campaign.wave(fault, trials, strike) == [], "two runs of one object at once"
-    assert len(campaign.trials) >= 0.8 * len(trials), "too few objects reached their point"
+    missed = [str(trial) for trial in trials if trial not in campaign.trials]
+    assert len(missed) <= 0.2 * len(trials), f"these never reached their point: {missed}"
     campaign.audit()
 
 

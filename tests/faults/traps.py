@@ -32,6 +32,11 @@ class Trap:
         self.sprung = False
         self._counts, self._state, self._verdict = Counter(), None, Future()
 
+    @property
+    def awaits_answer(self):
+        """A write may have landed, and show in the cluster, just before the point after it."""
+        return not self.sprung and self._counts[BEFORE] > self._counts[AFTER]
+
     async def reach(self, moment, state=None, ends_run=False):
         """Returns a write's status to answer with, a task's fault, or None to go on."""
         if self._verdict.done():

@@ -49,6 +49,7 @@ def _add_settled(cluster: Cluster, status: Object, number: int) -> None:
     children = [{**noted, "name": name, "digest": content_digest(child)}]
     obj = cluster.request("POST", SITES, site(name))
     record = {**status["statebook"], "children": children, "subject": f"{NAMESPACE}/{name}"}
+    record["uid"] = obj["metadata"]["uid"]  # or it would count as restored from a backup, and run
     obj["status"] = {**status, "statebook": record}
     cluster.request("PUT", f"{SITES}/{name}/status", obj)
 

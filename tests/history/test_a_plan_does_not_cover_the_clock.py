@@ -47,3 +47,10 @@ async def test_two_previews_that_differ_only_by_the_clock_have_one_digest(monkey
     early, late = 1_900_000_000, 1_900_000_060
     assert digest(early, early) == digest(late, late)
     assert digest(early, early - 5) != digest(late, late - 5)
+
+
+async def test_a_touched_file_has_one_digest_whatever_its_hosts_clock_says(monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1_900_000_000)
+    stamps = (1_900_000_000, 1_899_999_998.5)
+    same, behind = (preview(A=changed("a", f'+  "mtime": {at},\n'))[0].digest for at in stamps)
+    assert same == behind

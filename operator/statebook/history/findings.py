@@ -20,7 +20,7 @@ _HASH_BYTES = 256
 """Hashes are added up, and a sum resists collisions far less than one hash of its length."""
 _TELLING_WORDS = 12
 _FAILURES = (TaskStatus.FAILED, TaskStatus.UNREACHABLE)
-_NEW_EACH_TIME = re.compile(r'/ansible\.\w{8}|\\"[am]time\\": [\d.]+')
+_NEW_EACH_TIME = re.compile(r'/ansible\.\w{8}|\\"[am]time\\": (?:[\d.]+|\(now\))')
 """In JSON: the names that `tempfile` makes, and the times in the diff of a file that is touched."""
 
 

@@ -11,6 +11,7 @@ import signal
 import sys
 import tempfile
 import threading
+import uuid
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -29,6 +30,8 @@ _read_while_loading: set[str] = set()
 @contextmanager
 def noting_environment_reads() -> Iterator[None]:
     """Code that reads a variable as it is imported would miss a run's own value for it."""
+    # Ansible asks for this on import. Some builds of Python then copy every variable to run `ip`.
+    uuid.getnode()
     kind: Any = type(os.environ)
     read = kind.__getitem__
 

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs the executor's tests on the oldest, the usual and the newest ansible-core.
-# Arguments go to pytest. The newest needs Python 3.12 or later: NEWEST_PYTHON if that is set, else
+# Arguments go to pytest. The newest needs Python 3.13 or later: NEWEST_PYTHON if that is set, else
 # one that uv finds or downloads. CORES picks among "2.18 2.19 newest".
 set -eu
 cd "$(dirname "$0")/../.."
@@ -8,17 +8,17 @@ uv=${UV:-.venv/bin/uv}
 [ $# -gt 0 ] || set -- tests/execution
 
 cores=${CORES:-2.18 2.19 newest}
-newest_python=${NEWEST_PYTHON:->=3.12}
+newest_python=${NEWEST_PYTHON:->=3.13}
 
 if ! command -v "$uv" >/dev/null; then
     echo "$uv: no such program. Run make setup, or set UV to the path of uv." >&2
     exit 1
 fi
-# Checked first, and not after the other two have run. On 3.11, "newest" would quietly mean 2.19.
+# Checked first, and not after the other two have run. On an older one, "newest" would be older too.
 if ! "$uv" run --quiet --no-project --isolated --python "$newest_python" \
-    python -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then
-    echo "The newest ansible-core needs Python 3.12 or later." \
-        "Install one, and run: make matrix NEWEST_PYTHON=/path/to/python3.12" >&2
+    python -c 'import sys; sys.exit(sys.version_info < (3, 13))'; then
+    echo "The newest ansible-core needs Python 3.13 or later." \
+        "Install one, and run: make matrix NEWEST_PYTHON=/path/to/python3.13" >&2
     exit 1
 fi
 

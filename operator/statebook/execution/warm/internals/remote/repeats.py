@@ -17,8 +17,8 @@ from ansible.plugins.connection import ConnectionBase, ssh
 from statebook.execution.hooks import around
 from statebook.execution.warm.internals.speedups import speedup
 
-_Options = tuple[tuple[str, str], ...]
-"""Each as its flag and argparse's action."""
+_Call = tuple[tuple[Any, ...], tuple[tuple[str, Any], ...]]
+"""Its positional and its named arguments."""
 _NEEDS = {
     "ansible.executor.module_common:NEW_STYLE_PYTHON_MODULE_RE.search": "",
     "ansible.executor.module_common:_CachedModule.load": "path",
@@ -54,7 +54,6 @@ class _Base64(str):
 @speedup("one parser of ssh_args", _PARSER_NEEDS, since=(2, 19))
 def parse_ssh_args_once() -> None:
     """Each connection builds a parser to look for `-t`, and asks it several times."""
-    _parser((("-t", "count"), ("-o", "append")))
     stand_in = SimpleNamespace(**{**vars(argparse), "ArgumentParser": _Parser})
     split = functools.lru_cache(64)(ConnectionBase._split_ssh_args)
     ConnectionBase._split_ssh_args = staticmethod(lambda argstring: [*split(argstring)])
@@ -68,24 +67,24 @@ def parse_ssh_args_once() -> None:
 
 
 class _Parser:
-    def __init__(self) -> None:
-        self._options: _Options = ()
+    """Notes how a parser is to be built. Releases of Ansible differ in that."""
 
-    def add_argument(self, flag: str, action: str) -> None:
-        self._options += ((flag, action),)
+    def __init__(self, *args: Any, **named: Any) -> None:
+        self._calls: tuple[_Call, ...] = ((args, (*named.items(),)),)
+
+    def add_argument(self, *args: Any, **named: Any) -> None:
+        self._calls += ((args, (*named.items(),)),)
 
     def parse_known_args(self, words: list[str]) -> tuple[argparse.Namespace, list[str]]:
-        return _parse(self._options, tuple(words))
+        return _parse(self._calls, tuple(words))
 
 
 @functools.cache
-def _parser(options: _Options) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser()
-    for flag, action in options:
-        parser.add_argument(flag, action=action)
-    return parser
-
-
-@functools.cache
-def _parse(options: _Options, words: tuple[str, ...]) -> tuple[argparse.Namespace, list[str]]:
-    return _parser(options).parse_known_args(words)
+def _parse(
+    calls: tuple[_Call, ...], words: tuple[str, ...]
+) -> tuple[argparse.Namespace, list[str]]:
+    (args, named), *arguments = calls
+    parser = argparse.ArgumentParser(*args, **dict(named))
+    for args, named in arguments:
+        parser.add_argument(*args, **dict(named))
+    return parser.parse_known_args(words)

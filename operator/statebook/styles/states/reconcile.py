@@ -160,7 +160,10 @@ class StatesReconciler:
     def _next_look(self, seen: Observation, hold: Hold, found: Dependencies) -> Requeue | None:
         """For what no watch will tell of."""
         waits = [LOOK_AGAIN] if seen.context.terminating else []
-        waits += [10 * self._services.timing.retry] if found.unwatched else []
+        soon = 10 * self._services.timing.retry
+        waits += [soon] if found.unwatched else []
+        if seen.deleting and seen.context.missing:  # it may go on once its namespace is deleted
+            waits.append(min(soon, LOOK_AGAIN))
         waits += [] if hold.until is None else [hold.until - time.time()]
         return Requeue(min(waits)) if waits else None
 

@@ -105,6 +105,7 @@ class StatesReconciler:
             return None
         services.oversight.catch_up(self._watch, ref, obj, seen.record.runs)
         if isinstance(decision, Release):
+            self._stranded.leave(ref)
             await release(services, self._watch, writer, owner, decision)
             return None
         if (start := start_of(decision)) and not services.slots.claim(ref, start.reason):

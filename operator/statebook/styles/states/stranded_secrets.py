@@ -24,6 +24,10 @@ class StrandedSecrets:
         if connection and connection.keep and connection.names:
             self._kept[owner.ref] = owner, connection.names
 
+    def leave(self, ref: Ref) -> None:
+        """A release frees them itself. One that is there later has been restored from a backup."""
+        self._kept.pop(ref, None)
+
     def forget(self, ref: Ref) -> None:
         """The object may have gone, or only have passed to another replica."""
         if kept := self._kept.pop(ref, None):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from statebook.cli.cluster_flags import Context, Kubeconfig, Namespace, Target
-from statebook.cli.runs import on_object, seconds_of
+from statebook.cli.runs import WaitTimeout, on_object, seconds_of
 from statebook.errors import ConfigError, StatebookError
 
 if TYPE_CHECKING:
@@ -79,9 +79,7 @@ def approve(
         bool, typer.Option("--wait", help="Until the change is applied, and fail if it is not.")
     ] = False,
     start_timeout: StartTimeout = "30s",
-    timeout: Annotated[
-        str, typer.Option(metavar="DURATION", help="With --wait: the limit in all. 0 is none.")
-    ] = "0",
+    timeout: WaitTimeout = "0",
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,

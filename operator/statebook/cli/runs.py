@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from statebook.cli.run_view import RunView
     from statebook.triage.runs.feed import Feed
 
+WaitTimeout = Annotated[
+    str, typer.Option(metavar="DURATION", help="With --wait: the limit in all. 0 is none.")
+]
+
 
 class Format(StrEnum):
     TABLE = "table"
@@ -110,9 +114,7 @@ def reconcile(
     start_timeout: Annotated[
         str, typer.Option(metavar="DURATION", help="With --wait: how long nothing may run.")
     ] = "30s",
-    timeout: Annotated[
-        str, typer.Option(metavar="DURATION", help="With --wait: the limit in all. 0 is none.")
-    ] = "0",
+    timeout: WaitTimeout = "0",
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
